@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -86,5 +87,39 @@ func TestPostgres(t *testing.T) {
 	}
 	if got := Postgres(t).Query("select count(*) from pg_tables where tablename = 'kept'"); got != "0" {
 		t.Errorf("a second database sees %s of the first one's tables", got)
+	}
+}
+
+func TestGitea(t *testing.T) {
+	ca := NewCA(t)
+	ana := GiteaTLS(t, ca).User("ana")
+	repo := ana.Repo("notes")
+	if id, secret := ana.OAuthApp("http://127.0.0.1/back"); id == "" || secret == "" {
+		t.Errorf("the application's id is %q and its secret %q", id, secret)
+	}
+	account := BareHome(t).With("GIT_SSL_CAINFO=" + ca.File)
+	for scope, want := range map[string]bool{"read:repository": true, "read:issue": false} {
+		url := strings.Replace(repo, "://", "://ana:"+ana.Token(scope)+"@", 1)
+		r := Run(t, account.Command("git", "ls-remote", url))
+		if got := strings.Contains(r.Stdout, "refs/heads/main"); got != want {
+			t.Errorf("with scope %s: %s", scope, r)
+		}
+	}
+}
+
+func TestIsolate(t *testing.T) {
+	if !Isolate(t) {
+		return
+	}
+	interfaces, err := net.Interfaces()
+	check(t, err)
+	var up []string
+	for _, i := range interfaces {
+		if i.Flags&net.FlagUp != 0 {
+			up = append(up, i.Name)
+		}
+	}
+	if len(up) != 1 || up[0] != "lo" {
+		t.Errorf("the interfaces that are up are %v", up)
 	}
 }
