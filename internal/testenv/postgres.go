@@ -85,6 +85,7 @@ func (d *Database) Query(sql string) string {
 
 func createCluster(t testing.TB, bin string) {
 	t.Helper()
+	sh := Need(t, "sh")
 	dir, err := os.MkdirTemp(sharedTemp, "procura-postgres-")
 	check(t, err)
 	cluster.bin, cluster.dir = bin, dir
@@ -93,7 +94,7 @@ func createCluster(t testing.TB, bin string) {
 
 	// No hook runs when a test process ends, but its pipes close however it does.
 	janitor := clusterCommand("pg_ctl")
-	janitor.Path = Need(t, "sh")
+	janitor.Path = sh
 	janitor.Args = []string{"sh", "-c", `trap '' INT TERM HUP; read _; "$0"/pg_ctl stop --mode=immediate; rm -rf "$1"`, bin, dir}
 	cluster.lifeline, err = janitor.StdinPipe()
 	check(t, err)
