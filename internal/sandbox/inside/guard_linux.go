@@ -1,0 +1,211 @@
+package inside
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// What is mounted over a path.
+const (
+	emptyDir  = stock + "/dir"
+	emptyFile = stock + "/file"
+	absent    = stock + "/absent" // a link to nowhere: reading finds no file, and writing cannot make one
+)
+
+// A guard keeps the plan's hidden and read-only paths so, by mounting over them.
+type guard struct {
+	plan    *Plan
+	mu      sync.Mutex
+	covered map[string]uint64 // the mount that covers each path
+	held    placeholders
+	locks   int // how many stand-ins for locked files have been made
+}
+
+func newGuard(plan *Plan) *guard {
+	return &guard{plan: plan, covered: map[string]uint64{}, held: placeholders{}}
+}
+
+// A trail is the way to a path.
+type trail struct {
+	steps   []string // the folders and links passed
+	end     string   // the path itself, free of links, or the first part of it that is missing or no folder
+	reached bool     // end is the path itself, and exists
+	stat    unix.Statx_t
+}
+
+func lstat(name string) (stat unix.Statx_t, err error) {
+	err = unix.Statx(unix.AT_FDCWD, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_MNT_ID, &stat)
+	return stat, err
+}
+
+// follow resolves name as the kernel would, and stops early at a path that it has covered.
+func (g *guard) follow(name string) (t trail, err error) {
+	t.end = "/"
+	for rest, links := strings.Split(name, "/"), 0; len(rest) > 0; {
+		part := rest[0]
+		if rest = rest[1:]; part == "" {
+			continue
+		}
+		t.end = path.Join(t.end, part)
+		if t.stat, err = lstat(t.end); errors.Is(err, unix.ENOENT) || outOfReach(t.end, err) {
+			return t, nil
+		} else if err != nil {
+			return t, err
+		}
+		kind := t.stat.Mode & unix.S_IFMT
+		switch {
+		case kind == unix.S_IFLNK && !g.covers(t):
+			target, err := os.Readlink(t.end)
+			if links++; err != nil || links > 40 {
+				return t, errors.Join(err, unix.ELOOP)
+			}
+			t.steps, t.end = append(t.steps, t.end), path.Dir(t.end)
+			if rest = append(strings.Split(target, "/"), rest...); path.IsAbs(target) {
+				t.end = "/"
+			}
+		case len(rest) > 0 && kind != unix.S_IFDIR:
+			return t, nil
+		case len(rest) > 0:
+			t.steps = append(t.steps, t.end)
+		}
+	}
+	t.reached = true
+	return t, nil
+}
+
+// outOfReach reports whether err means that the command cannot get at name either, not even after a chmod.
+func outOfReach(name string, err error) bool {
+	if !errors.Is(err, unix.EACCES) {
+		return errors.Is(err, unix.EROFS)
+	}
+	dir, err := lstat(path.Dir(name))
+	if err != nil || int(dir.Uid) != os.Getuid() {
+		return err == nil
+	}
+	// Every other owner shows as "nobody" here, so that user has to ask the kernel: only an owner may use O_NOATIME.
+	fd, err := unix.Open(path.Dir(name), unix.O_RDONLY|unix.O_NOATIME|unix.O_CLOEXEC, 0)
+	if err == nil {
+		unix.Close(fd)
+	}
+	return os.Getuid() == 65534 && err != nil
+}
+
+func (g *guard) covers(t trail) bool {
+	mount, ok := g.covered[t.end]
+	return ok && mount == t.stat.Mnt_id
+}
+
+// pin stops the folders and links on the way to a guarded path from being renamed or removed, which would let another
+// take their place. The kernel refuses that for whatever is a mount point anywhere in the namespace, so the mounts go
+// in the read-only tree, underneath the writable folders, where they put no boundary in the way of other renames.
+func (g *guard) pin() error {
+	if len(g.plan.Write) == 0 {
+		return nil
+	}
+	pinned := map[string]bool{}
+	for _, name := range slices.Concat(g.plan.Hide, g.plan.Lock, g.plan.ReadOnly) {
+		t, err := g.follow(name)
+		for _, step := range t.steps {
+			if err == nil && !pinned[step] && within(path.Dir(step), g.plan.Write) {
+				pinned[step], err = true, bind(step, step, readOnly)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("protecting %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// cover mounts over each guarded path that is not covered yet.
+func (g *guard) cover() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return errors.Join(g.each(g.plan.Lock, g.lock), g.each(g.plan.Hide, g.hide), g.each(g.plan.ReadOnly, g.freeze))
+}
+
+// each mounts over every path what source names for it, if anything.
+func (g *guard) each(names []string, source func(trail) (string, error)) (failed error) {
+	for _, name := range names {
+		t, err := g.follow(name)
+		from := ""
+		if err == nil && !g.covers(t) {
+			from, err = source(t)
+		}
+		if err == nil && from != "" {
+			if err = bind(from, t.end, readOnly); err == nil {
+				t.stat, err = lstat(t.end)
+				g.covered[t.end] = t.stat.Mnt_id
+			}
+		}
+		if err != nil {
+			failed = fmt.Errorf("protecting %s: %w", name, err)
+		}
+	}
+	return failed
+}
+
+func (g *guard) hide(t trail) (string, error) {
+	switch {
+	case !t.reached || isPlaceholder(t.stat) || t.stat.Mode&unix.S_IFMT == unix.S_IFCHR: // a link to /dev/null
+		return "", nil
+	case t.stat.Mode&unix.S_IFMT == unix.S_IFDIR:
+		return emptyDir, nil
+	}
+	return emptyFile, nil
+}
+
+// lock makes an unreadable file of the same size and age.
+func (g *guard) lock(t trail) (string, error) {
+	if !t.reached || t.stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return g.hide(t)
+	}
+	g.locks++
+	name := stock + "/lock-" + strconv.Itoa(g.locks)
+	modified := time.Unix(t.stat.Mtime.Sec, int64(t.stat.Mtime.Nsec))
+	return name, errors.Join(unix.Mknod(name, unix.S_IFREG|uint32(t.stat.Mode&0o100), 0),
+		os.Truncate(name, int64(t.stat.Size)), os.Chtimes(name, modified, modified))
+}
+
+func (g *guard) freeze(t trail) (string, error) {
+	if !within(t.end, g.plan.Write) {
+		return "", nil
+	}
+	if _, err := lstat(t.end); err == nil && !isPlaceholder(t.stat) {
+		return t.end, nil
+	}
+	source, err := g.held.hold(t.end)
+	if outOfReach(t.end, err) {
+		return "", nil
+	}
+	return source, err
+}
+
+// renewEvery covers paths again. The kernel drops a mount when someone outside replaces the file under it, as editors
+// and `git config` do, and a hidden path may come to exist later.
+func (g *guard) renewEvery(interval time.Duration) {
+	time.AfterFunc(interval, func() {
+		_ = g.cover() // a path that is being replaced just now is covered next time
+		g.renewEvery(interval)
+	})
+}
+
+// release removes the placeholders once nothing runs inside. It keeps the lock, for the process is about to end.
+func (g *guard) release() {
+	g.mu.Lock()
+	for _, dir := range g.plan.Write {
+		if g.held.anyIn(dir) {
+			_ = unix.Unmount(dir, unix.MNT_DETACH) // a mount point cannot be removed
+		}
+	}
+	g.held.remove()
+}

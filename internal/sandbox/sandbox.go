@@ -1,0 +1,157 @@
+// Package sandbox runs a command that can read most of the machine, write only the folders it is given, and reach
+// no network, socket or process outside. It knows nothing of the gate.
+//
+//	spec, err := sandbox.Project{Dir: project, Home: home, State: state, Writable: true}.Spec(os.Environ())
+//	spec.Args, spec.Stdout, spec.Foreground = []string{"sh", "-c", command}, os.Stdout, true
+//	process, err := sandbox.Start(ctx, spec)
+//	code, err := process.Wait()
+//
+// [Project] holds the standard choices; [Spec] is the mechanism. On Linux that is namespaces, Landlock and seccomp
+// (see package inside), and on macOS Seatbelt. docs/sandbox.md lists the guarantees and their limits.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Spec describes one confined command. Paths are absolute. Whatever is not named is readable and read-only, except
+// for a private temporary folder, which TMPDIR names.
+type Spec struct {
+	Args []string // the program, looked up in Env's PATH, and its arguments
+	Env  []string // the whole environment; the last of a name wins
+	Dir  string   // default: the current folder
+
+	// As in os/exec. An *os.File is handed over as it is, so a terminal stays one.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+
+	Write    []string // writable folders or files; missing ones are skipped
+	Scratch  []string // folders that take writes, which nobody else sees and which end with the sandbox (Linux only)
+	ReadOnly []string // paths that stay read-only inside writable folders, whether or not they exist yet
+	Hide     []string // files and folders that look empty, whatever else is said of them
+	Lock     []string // hidden files that keep their size and age and cannot be opened, so git sees no change
+
+	// Listen, if set, is called once before the command starts, with a loopback listener that the command can reach:
+	// its only way out. It must not block, and returns more variables. Wait closes the listener.
+	Listen func(net.Listener) (env []string)
+	// Ports are ports inside that are offered under the same numbers on the host's loopback.
+	Ports []int
+
+	// Foreground makes this process stand in for the command until Wait returns: it survives Ctrl-C, and passes
+	// SIGINT, SIGQUIT, SIGTERM and SIGHUP on. Give Start a context that those signals do not cancel.
+	Foreground bool
+}
+
+// A Process is a running sandbox.
+type Process struct {
+	cmd     *exec.Cmd
+	signal  func(os.Signal) error
+	cleanup []func() // run in reverse once the command has ended
+}
+
+// Start starts the command. When ctx ends, or this process does, everything in the sandbox is killed. If the program
+// does not exist, the error matches fs.ErrNotExist.
+func Start(ctx context.Context, spec Spec) (*Process, error) {
+	p := new(Process)
+	err := spec.normalize()
+	if err == nil {
+		err = p.start(ctx, spec)
+	}
+	if err != nil {
+		p.finish()
+		return nil, fmt.Errorf("starting the sandbox: %w", err)
+	}
+	return p, nil
+}
+
+// Wait waits until the command, and all that it started, has ended. It returns the exit code, or 128 plus the signal
+// that killed it (137 after the context ended). The error is about copying input or output, never about the code.
+func (p *Process) Wait() (int, error) {
+	err := p.cmd.Wait()
+	p.finish()
+	if _, exited := errors.AsType[*exec.ExitError](err); exited || errors.Is(err, exec.ErrWaitDelay) {
+		err = nil
+	}
+	return exitCode(p.cmd.ProcessState), err
+}
+
+// Signal sends a signal to the command.
+func (p *Process) Signal(sig os.Signal) error { return p.signal(sig) }
+
+func (p *Process) atEnd(f func()) { p.cleanup = append(p.cleanup, f) }
+
+func (p *Process) finish() {
+	for _, f := range slices.Backward(p.cleanup) {
+		f()
+	}
+	p.cleanup = nil
+}
+
+// pipeDelay bounds the wait for a descriptor that outlives the sandbox.
+const pipeDelay = 10 * time.Second
+
+// normalize checks the paths and resolves links in those that grant something.
+func (s *Spec) normalize() (err error) {
+	if len(s.Args) == 0 {
+		return errors.New("no command given")
+	}
+	if s.Dir, err = filepath.Abs(s.Dir); err != nil {
+		return err
+	}
+	if s.Dir, err = filepath.EvalSymlinks(s.Dir); err != nil {
+		return err
+	}
+	for _, list := range []*[]string{&s.Write, &s.Scratch, &s.ReadOnly, &s.Hide, &s.Lock} {
+		*list = slices.Clone(*list)
+		for i, name := range *list {
+			if !filepath.IsAbs(name) {
+				return fmt.Errorf("%q is not an absolute path", name)
+			}
+			(*list)[i] = filepath.Clean(name)
+		}
+	}
+	s.Write, s.Scratch = outermost(s.Write, nil), outermost(s.Scratch, s.Write)
+	if slices.Contains(s.Write, "/") {
+		return errors.New("the root folder cannot be writable; name the folders that the command needs")
+	}
+	return nil
+}
+
+// outermost resolves the names that exist, leaving out those inside another or inside write. It never follows a link
+// that lies in one of them, since an earlier command may have planted it there.
+func outermost(names, write []string) (resolved []string) {
+	slices.SortStableFunc(names, func(a, b string) int { return len(a) - len(b) })
+	taken := slices.Clone(write)
+	for _, name := range names {
+		if within(name, taken...) {
+			continue
+		}
+		if real, err := filepath.EvalSymlinks(name); err == nil && !within(real, taken...) {
+			resolved, taken = append(resolved, real), append(taken, name, real)
+		}
+	}
+	return resolved
+}
+
+// within reports whether the clean path name is one of dirs or lies below one.
+func within(name string, dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		rest, ok := strings.CutPrefix(name, strings.TrimSuffix(dir, string(filepath.Separator)))
+		return ok && (rest == "" || rest[0] == filepath.Separator)
+	})
+}
+
+// environ keeps the last of each variable.
+func environ(lists ...[]string) []string {
+	return (&exec.Cmd{Env: append([]string{}, slices.Concat(lists...)...)}).Environ()
+}
