@@ -151,6 +151,18 @@ func within(name string, dirs ...string) bool {
 	})
 }
 
+// temporaryFolder stands, in a variable's value, for a folder that has no name until the sandbox starts.
+const temporaryFolder = "/procura-temporary-folder"
+
+// environ returns the command's variables, given its temporary folder.
+func (s *Spec) environ(temp string) []string {
+	env := environ(s.Env, []string{"TMPDIR=" + temp, "PWD=" + s.Dir})
+	for i, variable := range env {
+		env[i] = strings.Replace(variable, "="+temporaryFolder, "="+temp, 1)
+	}
+	return env
+}
+
 // environ keeps the last of each variable.
 func environ(lists ...[]string) []string {
 	return (&exec.Cmd{Env: append([]string{}, slices.Concat(lists...)...)}).Environ()

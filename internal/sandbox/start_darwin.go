@@ -37,7 +37,7 @@ func (p *Process) start(ctx context.Context, spec Spec) error {
 	}
 	p.atEnd(func() { _ = os.RemoveAll(temp) })
 	spec.Write = append(spec.Write, resolve(temp))
-	env, gate := environ(spec.Env, []string{"TMPDIR=" + temp, "PWD=" + spec.Dir}), 0
+	env, gate := spec.environ(temp), 0
 	if spec.Listen != nil {
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		if err != nil {

@@ -78,7 +78,7 @@ func (p *Process) plan(spec Spec) (*inside.Plan, error) {
 		p.atEnd(func() { _ = os.RemoveAll(temp) })
 		plan.Scratch[0] = temp
 	}
-	plan.Env = environ(spec.Env, []string{"TMPDIR=" + temp, "PWD=" + spec.Dir})
+	plan.Env = spec.environ(temp)
 	return plan, nil
 }
 
