@@ -42,8 +42,8 @@ const valueEnd = " \t\r\n\"'`;&|<>()\\"
 // values of secret-looking variables, flags, headers and JSON fields.
 //
 // It is a guess, for text whose secrets are not known. Since it runs on commands
-// that are about to be logged, it leaves alone what a shell would run or expand:
-// TOKEN=$(…) is no way to keep a command out of the log.
+// that are about to be logged, it leaves references to variables, command
+// substitutions and the commands after a separator as they are.
 func Keys(text string) string {
 	var out strings.Builder
 	done := 0
@@ -105,8 +105,10 @@ func tokenLength(s, word string) int {
 		token := word
 		if strings.HasSuffix(k.prefix, ".") {
 			token = dotted(s)
+		} else if isPhrase(word[len(k.prefix):]) {
+			continue
 		}
-		if len(token) >= len(k.prefix)+k.rest && !isPhrase(token[len(k.prefix):]) {
+		if len(token) >= len(k.prefix)+k.rest {
 			return len(token)
 		}
 	}
@@ -254,13 +256,12 @@ func headerValue(name, s string, at int) (start, end int) {
 func value(s string, at int) (start, end int) {
 	quote := quoteAt(s[at:])
 	start = at + len(quote)
+	if strings.HasPrefix(s[start:], "${") {
+		return 0, 0
+	}
 	for i := start; quote != "" && i < len(s) && s[i] != '\n'; i++ {
 		if strings.HasPrefix(s[i:], quote) {
-			// A quote before a blank more likely closes a string than opens one.
-			if isBlank(s[start]) || strings.IndexByte(";&|,", s[start]) >= 0 {
-				return 0, 0
-			}
-			return literal(s, start, i)
+			return literal(s, start, start+quotedLength(s[start:i]))
 		}
 		if s[i] == '\\' && quote != "'" {
 			i++
@@ -270,6 +271,19 @@ func value(s string, at int) (start, end int) {
 		return 0, 0
 	}
 	return literal(s, start, start+span(s[start:], func(b byte) bool { return strings.IndexByte(valueEnd, b) < 0 }))
+}
+
+// quotedLength returns how much of the text between two quotes is a value. The
+// first quote may have closed a string, as in echo "TOKEN="; make "all", so what
+// reads like further commands is left to be seen.
+func quotedLength(s string) int {
+	if s == "" || isBlank(s[0]) || s[0] == ',' {
+		return 0
+	}
+	if i := strings.IndexAny(s, ";&|<>"); i >= 0 && strings.ContainsAny(s, " \t") {
+		return i
+	}
+	return len(s)
 }
 
 // literal cuts s[start:end] short at a command substitution, and to nothing if

@@ -19,7 +19,7 @@ const keychainService = "procura"
 const keychainTimeout = 5 * time.Second
 
 var (
-	errLocked     = errors.New("the OS keychain is locked; unlock it (sign in to the desktop, or pipe its password to `gnome-keyring-daemon --replace --unlock`) and try again")
+	errLocked     = errors.New("the OS keychain is locked; unlock it (sign in to the desktop, or pipe its password, with no newline, to `gnome-keyring-daemon --replace --unlock`) and try again")
 	errNoKeychain = errors.New("there is no OS keychain here")
 )
 

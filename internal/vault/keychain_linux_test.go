@@ -1,0 +1,102 @@
+package vault
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/godbus/dbus/v5"
+
+	"github.com/procura/procura/internal/testenv"
+)
+
+// keyFromKeychain returns the id or the error that a new process gets for id.
+func keyFromKeychain(t *testing.T, account *testenv.Account, id string) string {
+	t.Helper()
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return firstLineOf(testenv.Must(t, account.With("TEST_KEY_ID="+id).Command(self, "-test.run=^TestKeysChild$")))
+}
+
+func wantKeychainAdvice(t *testing.T, got, cause string) {
+	t.Helper()
+	if !strings.Contains(got, cause) || !strings.Contains(got, "PROCURA_KEY_FILE=") {
+		t.Errorf("got %q, want %q and the fix", got, cause)
+	}
+}
+
+func TestGnomeKeyring(t *testing.T) {
+	t.Parallel()
+	daemon := testenv.Need(t, "gnome-keyring-daemon")
+	account := testenv.BareHome(t).With("XDG_RUNTIME_DIR=" + testenv.TempDir(t))
+	session := testenv.Start(t, account.Command("dbus-run-session", "--", "sh", "-c",
+		`echo "bus $DBUS_SESSION_BUS_ADDRESS ."; printf hunter2 | "$0" --foreground --unlock --components=secrets; exec sleep 600`, daemon))
+	address := session.WaitFor(`bus (\S+) \.`)
+	account = account.With("DBUS_SESSION_BUS_ADDRESS=" + address)
+	bus, err := dbus.Connect(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer bus.Close()
+	const login = dbus.ObjectPath("/org/freedesktop/secrets/collection/login")
+	unlocked := func() bool {
+		locked := true
+		_ = bus.Object("org.freedesktop.secrets", login).Call("org.freedesktop.DBus.Properties.Get", dbus.FlagNoAutoStart,
+			"org.freedesktop.Secret.Collection", "Locked").Store(&locked)
+		return !locked
+	}
+	session.WaitUntil("the keyring to open", unlocked)
+
+	first, second := keyFromKeychain(t, account, "new"), keyFromKeychain(t, account, "new")
+	for _, id := range []string{first, second} {
+		if got := keyFromKeychain(t, account, id); got != id || len(id) != 2*idSize || first == second {
+			t.Fatalf("created %q and loaded %q", id, got)
+		}
+	}
+	wantKeychainAdvice(t, keyFromKeychain(t, account, "0123456789abcdef"), "not in the OS keychain")
+
+	if err := bus.Object("org.freedesktop.secrets", "/org/freedesktop/secrets").Call("org.freedesktop.Secret.Service.Lock", 0, []dbus.ObjectPath{login}).Err; err != nil {
+		t.Fatal(err)
+	}
+	wantKeychainAdvice(t, keyFromKeychain(t, account, first), "is locked; unlock it")
+	wantKeychainAdvice(t, keyFromKeychain(t, account, "new"), "is locked; unlock it")
+
+	// The advice works.
+	testenv.Start(t, account.WithStdin("hunter2").Command(daemon, "--replace", "--unlock", "--foreground"))
+	session.WaitUntil("the keyring to open again", unlocked)
+	if got := keyFromKeychain(t, account, first); got != first {
+		t.Errorf("after unlocking: %s", got)
+	}
+}
+
+func TestMissingKeychainLaunchesNoBus(t *testing.T) {
+	if _, err := os.Stat(fmt.Sprint("/run/user/", os.Getuid())); err == nil {
+		t.Skip("this user may have a real session bus")
+	}
+	account := testenv.BareHome(t)
+	launcher := account.WriteFile("bin/dbus-launch", "#!/bin/sh\n: > \"$0.ran\"\n")
+	if err := os.Chmod(launcher, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	account = account.With("PATH=" + filepath.Dir(launcher)).Without("DBUS_SESSION_BUS_ADDRESS")
+	wantKeychainAdvice(t, keyFromKeychain(t, account, "new"), "no OS keychain")
+	if _, err := os.Stat(launcher + ".ran"); err == nil {
+		t.Error("dbus-launch was run")
+	}
+}
+
+func TestSilentKeychainDoesNotHang(t *testing.T) {
+	t.Parallel()
+	silent, err := net.Listen("unix", filepath.Join(testenv.TempDir(t), "bus"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	account := testenv.BareHome(t).With("DBUS_SESSION_BUS_ADDRESS=unix:path=" + silent.Addr().String())
+	wantKeychainAdvice(t, keyFromKeychain(t, account, "new"), "did not answer")
+}
