@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/procura/procura/internal/action"
+)
+
+// Decide is step 4. It reads only the policy and the input, and repeats the
+// checks of the earlier steps, so a logged input is enough to run it again.
+func (p *Policy) Decide(in *Input) action.Decision {
+	if problem := in.Chain.Check(in.Now); problem != nil {
+		return action.Refuse(problem.Code, problem.Detail)
+	}
+	v := &vars{policy: p, tool: p.tool(in.Call), in: in}
+	if refusal, ok := v.permits(); !ok {
+		return refusal
+	}
+	if v.tool == nil {
+		return action.Refuse(action.NotListed, fmt.Sprintf("the policy has no tool %s on %s", quote(in.Call.Tool), quote(in.Call.Service)))
+	}
+	for _, l := range v.tool.Lookups {
+		if record := in.Records[l.Name]; len(record) == 0 || record.Kind() == 'n' {
+			return refusedBy("lookup", "the lookup "+l.Path+" found no record")
+		}
+	}
+	// A refusal keeps what can be logged: whose order it was matters most then.
+	log, unlogged := v.facts("log", v.tool.Log)
+	d := v.judge()
+	if d.Verdict != action.Deny && unlogged != nil {
+		d = *unlogged
+	}
+	d.Log = log
+	return d
+}
+
+func (v *vars) judge() action.Decision {
+	for _, rule := range v.tool.When {
+		if ok, err := rule.holds(v); err != nil {
+			return unevaluated(rule.Name, err)
+		} else if !ok {
+			return refusedBy(rule.Name, fmt.Sprintf("the rule %s does not hold: %s", rule.Name, rule.Source))
+		}
+	}
+	ask, err := v.tool.Ask.holds(v)
+	switch {
+	case err != nil:
+		return unevaluated("ask", err)
+	case ask:
+		return v.confirmation()
+	}
+	return action.Decision{Verdict: action.Allow, Reason: "allowed by the policy"}
+}
+
+func (v *vars) confirmation() action.Decision {
+	t := v.tool
+	if t.Body == StreamBody && v.in.Call.BodyHash == "" {
+		return action.Refuse(action.InvalidRequest, fmt.Sprintf("an approval covers the exact body, so one that needs approval may take up to %d MiB", MaxBody>>20))
+	}
+	show, refusal := v.facts("show", t.Show)
+	if refusal != nil {
+		return *refusal
+	}
+	d := action.Decision{Verdict: action.Ask, Reason: "the policy asks before " + t.Name, Show: show}
+	if t.Approver != nil {
+		who, err := t.Approver.value(v)
+		if d.Approver, _ = who.(string); err == nil && d.Approver == "" {
+			err = errors.New("it names no user")
+		}
+		if err != nil {
+			return unevaluated("approver", err)
+		}
+	}
+	return d
+}
+
+// facts returns the values that can be evaluated, and a refusal for the first
+// that cannot.
+func (v *vars) facts(key string, exprs []*Expr) (facts []action.Fact, refusal *action.Decision) {
+	for _, e := range exprs {
+		value, err := e.value(v)
+		if err == nil {
+			facts = append(facts, action.Fact{Name: e.Name, Value: value, Agent: e.FromAgent})
+		} else if refusal == nil {
+			refusal = new(unevaluated(key+"."+e.Name, err))
+		}
+	}
+	return facts, refusal
+}
+
+func refusedBy(rule, reason string) action.Decision {
+	return action.Decision{Verdict: action.Deny, Code: action.NotPermitted, Rule: rule, Reason: reason}
+}
+
+func unevaluated(rule string, err error) action.Decision {
+	return refusedBy(rule, fmt.Sprintf("the rule %s cannot be evaluated: %s", rule, clip(err.Error(), 200)))
+}

@@ -1,0 +1,216 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// An Editor changes a policy's document in place, so that comments and the
+// parts that it does not touch are kept.
+type Editor struct {
+	root *yaml.Node
+	err  error
+}
+
+// Edit returns the policy that results from the changes, checked like any other.
+func (p *Policy) Edit(change func(*Editor) error) (*Policy, error) {
+	const name = "policy"
+	tree, err := parseYAML(name, p.text)
+	if err != nil {
+		return nil, err
+	}
+	// An edit must not reach other places through an anchor that they share.
+	tree = expand(tree)
+	e := &Editor{root: tree.Content[0]}
+	if err := errors.Join(change(e), e.err); err != nil {
+		return nil, err
+	}
+	text, err := encodeYAML(tree)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(name, text, nil)
+}
+
+// expand returns a copy of a checked tree, with no alias or merge left in it.
+func expand(n *yaml.Node) *yaml.Node {
+	c := *resolve(n)
+	c.HeadComment, c.LineComment, c.FootComment = n.HeadComment, n.LineComment, n.FootComment
+	children := c.Content
+	if c.Kind == yaml.MappingNode && slices.ContainsFunc(children, func(k *yaml.Node) bool { return k.ShortTag() == "!!merge" }) {
+		children = nil
+		for _, p := range new(reader).pairs(&c) {
+			children = append(children, p.key, p.value)
+		}
+	}
+	c.Anchor, c.Content = "", nil
+	for _, child := range children {
+		c.Content = append(c.Content, expand(child))
+	}
+	return &c
+}
+
+// keyIndex returns the position of a key in a mapping's content, or -1.
+func keyIndex(n *yaml.Node, key string) int {
+	for i := 0; n != nil && n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+		if n.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
+
+// find returns the value at path, or nil.
+func (e *Editor) find(path ...string) *yaml.Node {
+	n := e.root
+	for _, key := range path {
+		i := keyIndex(n, key)
+		if i < 0 {
+			return nil
+		}
+		n = n.Content[i+1]
+	}
+	return n
+}
+
+// Set puts a value at path, and makes the mappings on the way.
+func (e *Editor) Set(value any, path ...string) {
+	var fresh yaml.Node
+	if err := fresh.Encode(value); err != nil {
+		e.err = errors.Join(e.err, fmt.Errorf("setting %s: %w", strings.Join(path, "."), err))
+		return
+	}
+	n := e.root
+	for _, key := range path {
+		if n.Kind != yaml.MappingNode || len(n.Content) == 0 {
+			replace(n, yaml.Node{Kind: yaml.MappingNode})
+		}
+		if keyIndex(n, key) < 0 {
+			n.Content = append(n.Content, stringNode(key), &yaml.Node{})
+		}
+		n = n.Content[keyIndex(n, key)+1]
+	}
+	if fresh.Kind == yaml.SequenceNode {
+		fresh.Style = yaml.FlowStyle
+	}
+	replace(n, fresh)
+}
+
+// replace gives n a new value and keeps its comments.
+func replace(n *yaml.Node, with yaml.Node) {
+	with.HeadComment, with.LineComment, with.FootComment = n.HeadComment, n.LineComment, n.FootComment
+	if with.Kind == yaml.MappingNode && with.LineComment != "" { // a block has no line of its own
+		with.HeadComment, with.LineComment = strings.TrimSpace(with.HeadComment+"\n"+with.LineComment), ""
+	}
+	*n = with
+}
+
+func stringNode(text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+}
+
+// Delete removes the value at path, if there is one.
+func (e *Editor) Delete(path ...string) {
+	if len(path) == 0 {
+		return
+	}
+	parent := e.find(path[:len(path)-1]...)
+	if i := keyIndex(parent, path[len(path)-1]); i >= 0 {
+		parent.Content = slices.Delete(parent.Content, i, i+2)
+	}
+}
+
+// Allow lists a request such as "GET /items?limit,page", as a new tool or by
+// adding the parameters to the tool that has it. A new write takes any JSON
+// body, and asks.
+func (e *Editor) Allow(service, rule string) error {
+	method, path, query, err := splitRequest(rule)
+	var names []string
+	if err == nil {
+		names, err = queryNames(query)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot allow %s: %w", quote(rule), err)
+	}
+	if e.find("services", service) == nil {
+		return fmt.Errorf("the policy has no service %s", quote(service))
+	}
+	at := func(keys ...string) []string { return append([]string{"services", service, "tools"}, keys...) }
+	tool, listed := toolFor(e.find(at()...), method, path)
+	if tool == "" {
+		tool = toolName(method, path)
+		for base, i := tool, 2; e.find(at(tool)...) != nil; i++ {
+			tool = fmt.Sprintf("%s_%d", base, i)
+		}
+		e.Set(method+" "+path, at(tool, "request")...)
+		if method != http.MethodGet && method != http.MethodHead {
+			e.Set("*", at(tool, "body")...)
+		}
+	}
+	if !slices.Contains(listed, "*") {
+		e.addQuery(at(tool, "query"), slices.DeleteFunc(names, func(name string) bool { return slices.Contains(listed, name) }))
+	}
+	return nil
+}
+
+// toolFor returns the tool with that request, whatever its placeholders are
+// called, and the parameters that its `request` lists.
+func toolFor(tools *yaml.Node, method, path string) (name string, listed []string) {
+	if tools == nil {
+		return "", nil
+	}
+	want, _ := parseRoute(path)
+	for _, p := range new(reader).pairs(tools) {
+		i := keyIndex(p.value, "request")
+		if i < 0 {
+			continue
+		}
+		m, other, query, _ := splitRequest(p.value.Content[i+1].Value)
+		r, _ := parseRoute(other)
+		if m == method && slices.EqualFunc(r, want, func(a, b segment) bool {
+			return a.prefix == b.prefix && a.suffix == b.suffix && a.rest == b.rest && (a.name == "") == (b.name == "")
+		}) {
+			listed, _ = queryNames(query)
+			return p.name, listed
+		}
+	}
+	return "", nil
+}
+
+// toolName makes get_items_id of GET /items/{id}.
+func toolName(method, path string) string {
+	words := strings.FieldsFunc(strings.ToLower(method+path), func(c rune) bool { return !isAlnum(c) })
+	name := strings.Join(words, "_")
+	return name[:min(len(name), 48)]
+}
+
+func (e *Editor) addQuery(at, names []string) {
+	n := e.find(at...)
+	switch {
+	case len(names) == 0:
+	case slices.Contains(names, "*"):
+		e.Set("*", at...)
+	case n != nil && n.Kind == yaml.MappingNode:
+		for _, name := range names {
+			if keyIndex(n, name) < 0 {
+				n.Content = append(n.Content, stringNode(name), stringNode(string(String)))
+			}
+		}
+	default:
+		var all []string
+		for _, item := range items(n) {
+			all = append(all, item.Value)
+		}
+		for _, name := range names {
+			if !slices.Contains(all, name) && !slices.Contains(all, "*") {
+				all = append(all, name)
+			}
+		}
+		e.Set(all, at...)
+	}
+}

@@ -1,0 +1,254 @@
+package policy
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits on a document.
+const (
+	maxDocument = 4 << 20
+	maxNodes    = 500_000 // with aliases expanded
+	maxNesting  = 64
+	maxName     = 128
+	maxFaults   = 10
+)
+
+// A reader walks a YAML tree and collects its faults, each with its line.
+type reader struct {
+	name     string
+	readFile func(string) ([]byte, error)
+	faults   []fault
+	// last holds the checks that wait until every tool is read.
+	last []func()
+	// rewritten says that the tree no longer matches the text.
+	rewritten bool
+}
+
+type fault struct {
+	line int
+	text string
+}
+
+// A pair is one entry of a mapping.
+type pair struct {
+	name       string
+	key, value *yaml.Node
+}
+
+// keys says how to read each key that a mapping may have.
+type keys map[string]func(*yaml.Node)
+
+// decodeText turns a file as it was saved into UTF-8 with plain line ends.
+func decodeText(src []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), src)
+	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
+}
+
+// parseYAML returns the text's one document.
+func parseYAML(name string, text []byte) (*yaml.Node, error) {
+	dec := yaml.NewDecoder(bytes.NewReader(text))
+	var doc, next yaml.Node
+	if err := dec.Decode(&doc); errors.Is(err, io.EOF) || err == nil && isNull(doc.Content[0]) {
+		return nil, fmt.Errorf("%s:1: the policy is empty; it starts with `version: 1`", name)
+	} else if err != nil {
+		return nil, syntaxError(name, err)
+	}
+	if err := dec.Decode(&next); err != nil && !errors.Is(err, io.EOF) {
+		return nil, syntaxError(name, err)
+	} else if err == nil && !isNull(next.Content[0]) {
+		return nil, fmt.Errorf("%s:%d: a policy is one YAML document; remove the `---`", name, next.Line)
+	}
+	if nodes, size := maxNodes, 4*maxDocument; !fits(&doc, 0, &nodes, &size) {
+		return nil, fmt.Errorf("%s:1: with its aliases expanded, the policy is too large or too deep (up to %d values and %d levels)", name, maxNodes, maxNesting)
+	}
+	return &doc, nil
+}
+
+func syntaxError(name string, err error) error {
+	line, text := "1", strings.TrimPrefix(err.Error(), "yaml: ")
+	if rest, ok := strings.CutPrefix(text, "line "); ok {
+		line, text, _ = strings.Cut(rest, ": ")
+	}
+	return fmt.Errorf("%s:%s: not valid YAML: %s; save it as UTF-8, indent with spaces, and quote a value that holds `: `, `*`, `{` or `!`", name, line, text)
+}
+
+// fits bounds the work that aliases can cause.
+func fits(n *yaml.Node, depth int, nodes, size *int) bool {
+	n = resolve(n)
+	*nodes--
+	*size -= len(n.Value)
+	if *nodes < 0 || *size < 0 || depth > maxNesting {
+		return false
+	}
+	return !slices.ContainsFunc(n.Content, func(c *yaml.Node) bool { return !fits(c, depth+1, nodes, size) })
+}
+
+func encodeYAML(doc *yaml.Node) ([]byte, error) {
+	var out bytes.Buffer
+	enc := yaml.NewEncoder(&out)
+	enc.SetIndent(2)
+	err := errors.Join(enc.Encode(doc), enc.Close())
+	return out.Bytes(), err
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+func (r *reader) fail(n *yaml.Node, format string, args ...any) {
+	r.faults = append(r.faults, fault{n.Line, fmt.Sprintf(format, args...)})
+}
+
+// err returns the first faults, one on a line.
+func (r *reader) err() error {
+	slices.SortStableFunc(r.faults, func(a, b fault) int { return cmp.Compare(a.line, b.line) })
+	faults := slices.Compact(r.faults)
+	var errs []error
+	for _, f := range faults[:min(len(faults), maxFaults)] {
+		errs = append(errs, fmt.Errorf("%s:%d: %s", r.name, f.line, f.text))
+	}
+	return errors.Join(errs...)
+}
+
+// pairs returns a mapping's entries in written order, then the merged ones.
+func (r *reader) pairs(n *yaml.Node) []pair {
+	if isNull(n) {
+		return nil
+	}
+	if n.Kind != yaml.MappingNode {
+		r.fail(n, "expected `name: value` entries here; check the indentation and the space after the colon")
+		return nil
+	}
+	var own, merged []pair
+	seen := map[string]int{}
+	for i := 0; i < len(n.Content); i += 2 {
+		key, value := resolve(n.Content[i]), resolve(n.Content[i+1])
+		if key.ShortTag() == "!!merge" {
+			for _, source := range items(value) {
+				merged = append(merged, r.pairs(source)...)
+			}
+		} else if line, twice := seen[key.Value]; twice {
+			r.fail(key, "%s is already given on line %d; keep one", quote(key.Value), line)
+		} else {
+			seen[key.Value] = key.Line
+			own = append(own, pair{r.text(key), key, value})
+		}
+	}
+	for _, p := range merged {
+		if _, hidden := seen[p.name]; !hidden {
+			seen[p.name] = p.key.Line
+			own = append(own, p)
+		}
+	}
+	return own
+}
+
+// fields reads a mapping whose keys are fixed, and returns the values found.
+func (r *reader) fields(n *yaml.Node, where string, known keys) map[string]*yaml.Node {
+	found := map[string]*yaml.Node{}
+	for _, p := range r.pairs(n) {
+		read, ok := known[p.name]
+		if !ok {
+			r.fail(p.key, "unknown key %s in %s%s", quote(p.name), where, Suggest(p.name, slices.Sorted(maps.Keys(known))))
+			continue
+		}
+		found[p.name] = p.value
+		if read != nil {
+			read(p.value)
+		}
+	}
+	return found
+}
+
+// items returns a list's entries. A single value is a list of one.
+func items(n *yaml.Node) []*yaml.Node {
+	if n == nil || isNull(n) {
+		return nil
+	}
+	if n.Kind != yaml.SequenceNode {
+		return []*yaml.Node{n}
+	}
+	list := make([]*yaml.Node, len(n.Content))
+	for i, item := range n.Content {
+		list[i] = resolve(item)
+	}
+	return list
+}
+
+func (r *reader) text(n *yaml.Node) string {
+	switch {
+	case n.Kind != yaml.ScalarNode:
+		r.fail(n, "expected one value here, not a list or mapping; quote it if it holds `{`, `[` or `: `")
+	case strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!"):
+		r.fail(n, "YAML takes a leading `!` for a tag; put the whole value in quotes")
+	case isNull(n) || strings.TrimSpace(n.Value) == "":
+		r.fail(n, "a value is missing here")
+	}
+	return strings.TrimSpace(n.Value)
+}
+
+func (r *reader) textTo(to *string) func(*yaml.Node) {
+	return func(n *yaml.Node) { *to = r.text(n) }
+}
+
+func (r *reader) listTo(to *[]string) func(*yaml.Node) {
+	return func(n *yaml.Node) {
+		for _, item := range items(n) {
+			*to = append(*to, r.text(item))
+		}
+	}
+}
+
+func (r *reader) boolTo(to *bool) func(*yaml.Node) {
+	return func(n *yaml.Node) {
+		if isNull(n) || n.Decode(to) != nil {
+			r.fail(n, "expected true or false, not %s", quote(n.Value))
+		}
+	}
+}
+
+func (r *reader) number(n *yaml.Node, least, most int) int {
+	v, err := strconv.Atoi(n.Value)
+	if err != nil || v < least || v > most {
+		r.fail(n, "expected a whole number from %d to %d, not %s", least, most, quote(n.Value))
+	}
+	return v
+}
+
+func (r *reader) choice(n *yaml.Node, what string, options ...string) string {
+	v := r.text(n)
+	if !slices.Contains(options, v) {
+		r.fail(n, "unknown %s %s%s", what, quote(v), Suggest(v, options))
+	}
+	return v
+}
+
+// named checks the name of a service or a tool, which appears in URLs, scopes
+// and command lines.
+func (r *reader) named(p pair, what string) {
+	odd := func(c rune) bool { return !isAlnum(c) && !strings.ContainsRune("_-.", c) }
+	if p.name == "" || len(p.name) > maxName || strings.ContainsFunc(p.name, odd) || strings.ContainsAny(p.name[:1], "-.") {
+		r.fail(p.key, "%s cannot name a %s: use up to %d letters, digits, `_`, `-` and `.`, starting with a letter or digit", quote(p.name), what, maxName)
+	}
+}
+
+func isAlnum(c rune) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+}
