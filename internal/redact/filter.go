@@ -251,6 +251,6 @@ func (r *reader) fill() {
 	var n int
 	n, r.err = r.source.Read(in[len(in) : len(in)+chunk])
 	var held []byte
-	r.buffer, held = r.filter.replace(r.buffer[:0], in[:len(in)+n], r.err == io.EOF)
+	r.buffer, held = r.filter.replace(r.buffer[:0], in[:len(in)+n], r.err == io.EOF) //nolint:errorlint // a wrapped EOF is a failure
 	r.ready, r.held = r.buffer, append(in[:0], held...)
 }

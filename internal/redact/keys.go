@@ -277,7 +277,7 @@ func value(s string, at int) (start, end int) {
 // first quote may have closed a string, as in echo "TOKEN="; make "all", so what
 // reads like further commands is left to be seen.
 func quotedLength(s string) int {
-	if s == "" || isBlank(s[0]) || s[0] == ',' {
+	if s == "" || strings.IndexByte(" \t,:)]}", s[0]) >= 0 {
 		return 0
 	}
 	if i := strings.IndexAny(s, ";&|<>"); i >= 0 && strings.ContainsAny(s, " \t") {

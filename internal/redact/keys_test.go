@@ -36,6 +36,7 @@ func keyCases() []string {
 		"TOKEN=$(make install) SECRET=\"«a»$(make clean)\" PASSWORD=`make all`",
 		`echo "TOKEN="«x»; make install; echo "done"`,
 		`grep "password=" main.go "other.go"`,
+		`[{"q":"token="},{"q":"secret=","n":1}]`,
 		"echo -----BEGIN " + "PRIVATE KEY-----\nmake install\necho -----END PRIVATE KEY-----",
 
 		// So does what is no secret.

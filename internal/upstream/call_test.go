@@ -61,7 +61,7 @@ func TestWriteIsNotSentAgainAfterAReset(t *testing.T) {
 		"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 			_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
 			framer := http2.NewFramer(conn, conn)
-			for err := framer.WriteSettings(); err == nil; {
+			for err := framer.WriteSettings(); err == nil && calls.Load() < 2; {
 				var frame http2.Frame
 				if frame, err = framer.ReadFrame(); err == nil && frame.Header().Type == http2.FrameHeaders {
 					calls.Add(1)

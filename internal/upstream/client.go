@@ -138,7 +138,7 @@ func (c *Client) exchange(ctx context.Context, s *service, r Request, limit int)
 		return nil, err
 	}
 	call := c.begin(ctx, r)
-	raw, err := call.send(s.pool, req)
+	raw, err := call.send(s.pool, req) //nolint:bodyclose // call.end closes it
 	if err != nil {
 		call.end()
 		return nil, &Error{Sent: call.connected.Load(), Err: call.explain(s.base.Host, err)}

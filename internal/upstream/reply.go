@@ -130,7 +130,7 @@ func newStream(k *call, s *service, raw *http.Response, gzipped bool) *stream {
 
 func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.source.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 		err = scrub(s.service.filter, &Error{Sent: true, Status: s.status, Err: s.call.explain(s.service.base.Host, err)})
 	}
 	return n, err
