@@ -1,6 +1,7 @@
 package action
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 )
@@ -22,12 +23,14 @@ const (
 	OutOfScope       Code = "out_of_scope"
 	ReadOnly         Code = "read_only"
 	NotPermitted     Code = "not_permitted" // by a rule or a lookup: "not found" and "not yours" alike
+	LookupFailed     Code = "lookup_failed"
 	ApprovalRequired Code = "approval_required"
 	ApprovalRejected Code = "approval_rejected"
 	Blocked          Code = "blocked"
 	PolicyNever      Code = "policy_never"
 	NoTerminal       Code = "no_terminal"
 	NotFound         Code = "not_found" // of a grant, approval or session that was asked about
+	Conflict         Code = "conflict"  // an answer to an approval that takes none
 	NotConnected     Code = "not_connected"
 	UpstreamFailed   Code = "upstream_failed"
 	Unavailable      Code = "unavailable"
@@ -48,6 +51,8 @@ func (c Code) advice() (status int, next string) {
 		return http.StatusForbidden, "Tell the user that this waits for their approval, then repeat the same call unchanged."
 	case NotFound:
 		return http.StatusNotFound, "Check the id."
+	case Conflict:
+		return http.StatusConflict, "Fetch the approval again, and show the person what it says now."
 	case UpstreamFailed:
 		return http.StatusBadGateway, "Tell the user. Repeat a write only if they confirm that it did not happen."
 	case NotConnected, Unavailable:
@@ -59,7 +64,7 @@ func (c Code) advice() (status int, next string) {
 // Refusal reports whether the gate said no, as opposed to failing or waiting.
 func (c Code) Refusal() bool {
 	switch c {
-	case ApprovalRequired, NotFound, NotConnected, UpstreamFailed, Unavailable:
+	case ApprovalRequired, NotFound, Conflict, NotConnected, UpstreamFailed, Unavailable:
 		return false
 	}
 	return true
@@ -86,6 +91,15 @@ func Problemf(code Code, format string, args ...any) *Problem {
 		Detail: fmt.Sprintf(format, args...),
 		Next:   next,
 	}
+}
+
+// AsProblem returns the problem in err's chain. Any other error means that the
+// gate itself could not work.
+func AsProblem(err error) *Problem {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p
+	}
+	return Problemf(Unavailable, "%v", err)
 }
 
 func (p *Problem) Error() string { return p.Detail }

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -87,6 +88,11 @@ func (c Chain) Covers(service, scope, resource string) error {
 		}
 	}
 	return nil
+}
+
+// Holds is Covers for some resource or other.
+func (c Chain) Holds(service, scope string) bool {
+	return !slices.ContainsFunc(c, func(g *Grant) bool { return !g.Services.Match(service) || !g.Scopes.Match(scope) })
 }
 
 // Agents lists the chain's agents, the acting one first.

@@ -1,0 +1,82 @@
+package audit
+
+import (
+	"hash/fnv"
+	"strconv"
+
+	"github.com/procura/procura/internal/store"
+)
+
+// Each run of blockSize entries has a summary: its span of time, and a Bloom
+// filter of the names in its leaves. A search reads only the blocks that may
+// hold what it wants. The summary of the open block is part of the head, so
+// keeping it costs a commit no further write. These sizes are stored format.
+const (
+	blockSize   = 256
+	filterBytes = 1280
+	filterBits  = 5 // set for each name
+)
+
+// blockOf returns the number of the block that holds an entry.
+func blockOf(seq int64) int64 { return (seq - 1) / blockSize }
+
+// outcomesOf is the name under which a block is known to hold outcomes of
+// actions in block n.
+func outcomesOf(n int64) string { return "outcomes of " + strconv.FormatInt(n, 10) }
+
+// names returns what a leaf can be found by.
+func (l *Leaf) names() []string {
+	if l.Kind == KindOutcome {
+		return []string{outcomesOf(blockOf(l.Of))}
+	}
+	return []string{
+		string(l.Kind), l.ActionID, l.User, l.Agent, l.Session, l.Credential, l.DelegatedBy,
+		l.Audience, string(l.Decision), l.ApprovalID,
+	}
+}
+
+// summarise returns b with one more leaf in it. It leaves b's own bytes alone,
+// since a job that fails goes back to them.
+func summarise(b store.Block, l *Leaf) store.Block {
+	at := l.Time.UnixMicro()
+	if len(b.Names) != filterBytes {
+		b = store.Block{Earliest: at, Latest: at, Names: make([]byte, filterBytes)}
+	}
+	b.N, b.Earliest, b.Latest = blockOf(l.Seq), min(b.Earliest, at), max(b.Latest, at)
+	shared := true
+	for _, name := range l.names() {
+		if name == "" || mayHold(b, name) {
+			continue
+		}
+		if shared {
+			b.Names, shared = append([]byte(nil), b.Names...), false
+		}
+		for _, bit := range bitsOf(name) {
+			b.Names[bit/8] |= 1 << (bit % 8)
+		}
+	}
+	return b
+}
+
+// mayHold is false only if no leaf in the block has the name.
+func mayHold(b store.Block, name string) bool {
+	if len(b.Names) != filterBytes {
+		return true
+	}
+	for _, bit := range bitsOf(name) {
+		if b.Names[bit/8]&(1<<(bit%8)) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func bitsOf(name string) (positions [filterBits]uint64) {
+	h := fnv.New64a()
+	h.Write([]byte(name))
+	sum := h.Sum64()
+	for i := range positions {
+		positions[i] = (sum&0xffffffff + uint64(i)*(sum>>32|1)) % (filterBytes * 8)
+	}
+	return positions
+}

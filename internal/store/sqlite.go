@@ -1,0 +1,94 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/driver"
+)
+
+// File is the name of the SQLite database in the home folder.
+const File = "procura.db"
+
+const sqliteGuards = `
+CREATE TRIGGER entries_no_update BEFORE UPDATE OF seq, leaf, hashes ON entries
+  BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
+CREATE TRIGGER entries_no_rewrite BEFORE UPDATE OF details ON entries WHEN NEW.details IS NOT NULL
+  BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
+CREATE TRIGGER entries_no_delete BEFORE DELETE ON entries
+  BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
+CREATE TRIGGER entries_no_replace BEFORE INSERT ON entries WHEN NEW.seq <= (SELECT size FROM head)
+  BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
+`
+
+func openSQLite(o Options) (*Store, error) {
+	path, err := filepath.Abs(filepath.Join(o.Dir, File))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		if err := createSQLite(path); err != nil {
+			return nil, err
+		}
+	}
+	flush := "FULL"
+	if o.Throwaway {
+		flush = "OFF"
+	}
+	db, err := driver.Open(sqliteURI(path), func(c *sqlite3.Conn) error {
+		return c.Exec(`PRAGMA busy_timeout=30000; PRAGMA synchronous=` + flush + `; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON`)
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := newStore(db, dialect{
+		rebind: func(q string) string { return strings.ReplaceAll(q, "$", "?") },
+		begin:  `BEGIN IMMEDIATE`,
+	}, o)
+	if err := s.Sync(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// sqliteURI also gives the write-ahead log the database's own permissions.
+func sqliteURI(path string) string {
+	u := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path)}
+	return u.String() + "?mode=rw&modeof=" + strings.ReplaceAll(url.QueryEscape(path), "+", "%20")
+}
+
+// createSQLite builds the database under another name and moves it into place,
+// so that no process ever sees half a schema.
+func createSQLite(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+
+	draft := path + ".new"
+	if err := os.WriteFile(draft, nil, 0o600); err != nil {
+		return err
+	}
+	c, err := sqlite3.Open(sqliteURI(draft))
+	if err != nil {
+		return err
+	}
+	err = c.Exec(`PRAGMA journal_mode=OFF; BEGIN;` + schema("INTEGER", "BLOB") + sqliteGuards + `COMMIT; PRAGMA journal_mode=WAL`)
+	if err := errors.Join(err, c.Close()); err != nil {
+		return fmt.Errorf("creating the database: %w", err)
+	}
+	return os.Rename(draft, path)
+}
