@@ -1,0 +1,205 @@
+// Package vault keeps secrets sealed in the store, under a key that lives in
+// the OS keychain or in a key file.
+package vault
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/procura/procura/internal/store"
+)
+
+// keySetting names the key that the store's secrets are sealed under.
+const keySetting = "key id"
+
+var (
+	// ErrMissing is returned when a slot holds no secret.
+	ErrMissing = errors.New("no secret is stored")
+	// ErrRebound is returned when a secret was entered for other settings.
+	ErrRebound = errors.New("the secret was entered for another url, ca or auth")
+)
+
+// A Slot is where a secret is kept, and what it is good for. All three fields
+// are sealed in with it, so it cannot be moved to another.
+type Slot struct {
+	// User is empty for a secret that all users share.
+	Service, User, Binding string
+}
+
+func (s Slot) String() string { return fmt.Sprintf("%q %q %q", s.Service, s.User, s.Binding) }
+
+// A Secret is what a slot holds. Its JSON form is what is sealed.
+type Secret struct {
+	// Value is what is sent to the service, until Expires if that is set.
+	Value   string    `json:"value,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+	// ClientSecret and Refresh are what a new Value is obtained with.
+	ClientSecret string `json:"client_secret,omitempty"`
+	Refresh      string `json:"refresh,omitempty"`
+}
+
+// A Vault fetches its key on first use, so what needs no secret needs no key.
+type Vault struct {
+	store *store.Store
+	keys  Keys
+
+	mu     sync.Mutex
+	key    *Key
+	opened sync.Map // Slot → opened
+}
+
+// opened is a row and what it held, so that each is decrypted once.
+type opened struct {
+	row    *store.Secret
+	secret Secret
+}
+
+// New returns the vault of a store.
+func New(s *store.Store, keys Keys) *Vault { return &Vault{store: s, keys: keys} }
+
+// Key returns the store's key, and creates it if the store has none yet.
+func (v *Vault) Key() (*Key, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	id, err := v.store.Setting(keySetting)
+	if err == nil && id == "" {
+		id, err = v.createKey()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if v.key == nil || v.key.ID != id {
+		if v.key, err = v.keys.Load(id); err != nil {
+			return nil, err
+		}
+	}
+	return v.key, nil
+}
+
+// createKey returns the id of the store's key, which is another process's if
+// that one was first.
+func (v *Vault) createKey() (id string, err error) {
+	if err := v.store.Sync(); err != nil {
+		return "", err
+	}
+	if id, err = v.store.Setting(keySetting); err != nil || id != "" {
+		return id, err
+	}
+	if v.key, err = v.keys.Create(); err != nil {
+		return "", err
+	}
+	err = v.store.Update(func(tx *store.Tx) error {
+		if id, err = tx.Setting(keySetting); err != nil || id != "" {
+			return err
+		}
+		id = v.key.ID
+		return tx.Set(keySetting, id)
+	})
+	return id, err
+}
+
+// Seal returns the row that stores a secret. It may wait for the keychain, so
+// it is called before the transaction that stores the row.
+func (v *Vault) Seal(slot Slot, secret Secret) (*store.Secret, error) {
+	key, err := v.Key()
+	if err != nil {
+		return nil, err
+	}
+	plain, err := json.Marshal(secret)
+	if err != nil {
+		return nil, errors.New("the secret is not valid UTF-8 text")
+	}
+	return &store.Secret{Service: slot.Service, User: slot.User, Binding: slot.Binding, Sealed: key.Seal(plain, slot.String())}, nil
+}
+
+// Open returns the secret in a slot.
+func (v *Vault) Open(slot Slot) (Secret, error) {
+	o, err := v.open(slot)
+	return o.secret, err
+}
+
+func (v *Vault) open(slot Slot) (o opened, err error) {
+	o.row, err = v.store.Secret(slot.Service, slot.User)
+	switch {
+	case err != nil:
+		return o, err
+	case o.row == nil:
+		return o, ErrMissing
+	case o.row.Binding != slot.Binding:
+		return o, ErrRebound
+	}
+	if known, ok := v.opened.Load(slot); ok && known.(opened).row == o.row {
+		return known.(opened), nil
+	}
+	key, err := v.Key()
+	if err != nil {
+		return o, err
+	}
+	plain, err := key.Open(o.row.Sealed, slot.String())
+	if err != nil {
+		return o, fmt.Errorf("opening the secret of %s: %w", slot.Service, err)
+	}
+	if json.Unmarshal(plain, &o.secret) != nil {
+		return o, fmt.Errorf("the secret of %s is damaged", slot.Service)
+	}
+	v.opened.Store(slot, o)
+	return o, nil
+}
+
+// ownPrefix starts the slots of Procura's own keys. No service's name can.
+const ownPrefix = "procura:"
+
+// IsOwn reports whether a row holds one of Procura's own keys.
+func IsOwn(row *store.Secret) bool { return strings.HasPrefix(row.Service, ownPrefix) }
+
+// Own returns one of Procura's own keys, such as the one that signs
+// checkpoints. The first caller's create makes it, and every process gets that one.
+func (v *Vault) Own(name string, create func() (string, error)) (string, error) {
+	slot := Slot{Service: ownPrefix + name}
+	secret, err := v.Open(slot)
+	if !errors.Is(err, ErrMissing) {
+		return secret.Value, err
+	}
+	if secret.Value, err = create(); err != nil {
+		return "", err
+	}
+	row, err := v.Seal(slot, secret)
+	if err != nil {
+		return "", err
+	}
+	err = v.store.Update(func(tx *store.Tx) error {
+		if theirs, err := tx.Secret(slot.Service, slot.User); err != nil || theirs != nil {
+			return err
+		}
+		return tx.PutSecret(row)
+	})
+	if err != nil {
+		return "", err
+	}
+	secret, err = v.Open(slot)
+	return secret.Value, err
+}
+
+// Check reports whether the store has a key, and what would keep it from being
+// loaded or created. It creates none.
+func (v *Vault) Check() (exists bool, err error) {
+	id, err := v.store.Setting(keySetting)
+	switch {
+	case err != nil:
+		return false, err
+	case id != "":
+		_, err = v.Key()
+		return true, err
+	case v.keys.File != "":
+		return false, nil
+	}
+	if _, err := askKeychain(func() (string, error) { return "", nil }); err != nil {
+		return false, fmt.Errorf("%w; or set PROCURA_KEY_FILE to where a key file should be created", err)
+	}
+	return false, nil
+}
