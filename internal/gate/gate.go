@@ -1,0 +1,68 @@
+// Package gate is the one path from an action to its effect. Every door hands
+// it an [action.Action]; no door decides, logs or touches a secret by itself.
+//
+//	1 identify  2 match  3 look up  4 decide  5 confirm  6 log   admit.go, confirm.go
+//	7 execute   8 filter                                         permit.go, http.go
+//
+// Steps 1 to 6 are one function, admit. It returns a permit, and only a permit
+// unlocks a credential or a sandbox.
+package gate
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/procura/procura/internal/action"
+	"github.com/procura/procura/internal/store"
+	"github.com/procura/procura/internal/upstream"
+	"github.com/procura/procura/internal/vault"
+)
+
+// A Gate is safe for concurrent use.
+type Gate struct {
+	Store    *store.Store
+	Vault    *vault.Vault
+	Upstream *upstream.Client
+	// Sender reaches the services. A policy's tests put their records in its place.
+	Sender Sender
+
+	process string
+}
+
+// Open returns the gate of a home.
+func Open(o store.Options, keys vault.Keys) (*Gate, error) {
+	s, err := store.Open(o)
+	if err != nil {
+		return nil, err
+	}
+	machine, _ := os.Hostname() // only a label
+	g := &Gate{
+		Store:    s,
+		Vault:    vault.New(s, keys),
+		Upstream: upstream.NewClient(),
+		process:  fmt.Sprintf("%s:%d", machine, os.Getpid()),
+	}
+	g.Sender = network{g}
+	return g, nil
+}
+
+// Close logs the outcomes that are still queued, and closes the store.
+func (g *Gate) Close() error {
+	g.Upstream.Close()
+	return g.Store.Close()
+}
+
+// A Caller is who brings an action. It comes with each call: no connection or
+// conversation carries authority.
+type Caller struct {
+	// Token is the agent's token.
+	Token string
+	// LocalUser, if set, is the OS user of a command that was given no token at
+	// all. Only a door in that user's own process may set it.
+	LocalUser string
+	// Instance is the agent's own name for this run of it, if it has one.
+	Instance string
+	// Waiting, if set, makes the call wait for an approval that it needs, and is
+	// told when it starts to.
+	Waiting func(*action.Problem)
+}
