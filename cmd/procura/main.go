@@ -1,0 +1,10 @@
+// Procura stands between AI agents and what they act on.
+package main
+
+import (
+	"os"
+
+	"github.com/procura/procura/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:])) }

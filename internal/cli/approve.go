@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/procura/procura/internal/action"
+	"github.com/procura/procura/internal/admin"
+	"github.com/procura/procura/internal/redact"
+)
+
+const (
+	pendingPoll = 250 * time.Millisecond
+	approveIt   = "Approve? [y/N] "
+)
+
+func (a *app) approveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "approve [ID]",
+		Short:   "See an action that waits, and say yes or no",
+		Long:    "Show an action that waits for approval, and ask. Without an ID, show each as it arrives.",
+		Example: "  procura approve apr_k3vq7mzd2hx4ta6b\n  procura approve",
+		Args:    between(0, 1),
+		RunE: a.asOwner(func(owner admin.Admin, args []string) error {
+			if !isTerminal(a.stdin) {
+				return errors.New("approve needs a terminal, so that a person sees what they approve")
+			}
+			if len(args) == 0 {
+				return a.approveEach(owner)
+			}
+			approval, err := owner.Approval(args[0])
+			if err != nil {
+				return err
+			}
+			if approval.Status != action.Pending {
+				return fmt.Errorf("the approval %s is %s, and takes no answer", approval.ID, approval.Status)
+			}
+			writeConfirmation(a.stderr, approval, owner.Gate.Store.Now())
+			answer, err := a.ask(approveIt)
+			if err != nil {
+				return err
+			}
+			return a.answer(owner, approval, isYes(answer))
+		}),
+	}
+}
+
+// approveEach asks about each approval as it arrives, until the input ends.
+func (a *app) approveEach(owner admin.Admin) error {
+	lines := make(chan string)
+	go func() {
+		defer close(lines)
+		for in := bufio.NewScanner(a.stdin); in.Scan(); {
+			lines <- strings.TrimSpace(in.Text())
+		}
+	}()
+	a.notef("Waiting for actions to approve. Ctrl-C ends this.")
+	for {
+		pending, err := owner.Pending()
+		if err != nil {
+			return err
+		}
+		if len(pending) == 0 {
+			select {
+			case _, open := <-lines: // typed at no question, so it answers none
+				if !open {
+					return nil
+				}
+			case <-time.After(pendingPoll):
+			}
+			continue
+		}
+		writeConfirmation(a.stderr, pending[0], owner.Gate.Store.Now())
+		fmt.Fprint(a.stderr, approveIt)
+		answer, open := <-lines
+		if !open {
+			return nil
+		}
+		if err := a.answer(owner, pending[0], isYes(answer)); err != nil {
+			a.notef("procura: %v", err)
+		}
+	}
+}
+
+func (a *app) answer(owner admin.Admin, shown *action.Approval, yes bool) error {
+	if _, err := owner.Answer(shown.ID, shown.Digest, yes); err != nil {
+		return err
+	}
+	if yes {
+		a.notef("Approved, for this one action.")
+	} else {
+		a.notef("Rejected.")
+	}
+	return nil
+}
+
+func (a *app) rejectCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "reject ID",
+		Short:   "Refuse an action that waits",
+		Example: "  procura reject apr_k3vq7mzd2hx4ta6b",
+		Args:    exactly(1),
+		RunE: a.asOwner(func(owner admin.Admin, args []string) error {
+			approval, err := owner.Approval(args[0])
+			if err != nil {
+				return err
+			}
+			return a.answer(owner, approval, false)
+		}),
+	}
+}
+
+// writeConfirmation shows what a person is asked. Every value is on one line
+// with nothing in it obeyed, and the agent's own are quoted and set apart.
+func writeConfirmation(w io.Writer, c *action.Approval, now time.Time) {
+	line := func(format string, args ...any) { fmt.Fprintln(w, redact.Visible(fmt.Sprintf(format, args...))) }
+	line("")
+	line("%s, acting for %s, asks to run %s on %s.", strings.Join(c.Agents, " ← "), c.User, c.Tool, c.Service)
+	rows := [][]string{{"", "Resource", c.Resource}}
+	for _, f := range c.Facts {
+		rows = append(rows, []string{"", f.Name, f.Text()})
+	}
+	_ = printTable(w, rows)
+	if len(c.AgentWords) > 0 {
+		line("The agent's own words, which nothing vouches for:")
+		rows = nil
+		for _, f := range c.AgentWords {
+			rows = append(rows, []string{"", f.Name, f.Quoted()})
+		}
+		_ = printTable(w, rows)
+	}
+	for _, warning := range c.Warnings {
+		line("Note: %s", warning)
+	}
+	if c.Approver != c.User {
+		line("The policy names %s as the approver.", c.Approver)
+	}
+	line("%s expires in %s.", c.ID, c.Expires.Sub(now).Round(time.Second))
+}

@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/procura/procura/internal/action"
+	"github.com/procura/procura/internal/gate"
+)
+
+// maxData bounds what -d reads from a file.
+const maxData = 64 << 20
+
+// callFlags are what the commands that make a call share.
+type callFlags struct {
+	wait   bool
+	output string
+}
+
+func (f *callFlags) add(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "if the call needs an approval, wait for the answer")
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write the reply to `FILE`")
+}
+
+func (a *app) requestCommand(verb string) *cobra.Command {
+	var flags callFlags
+	var data string
+	cmd := &cobra.Command{
+		Use:               verb + " SERVICE PATH",
+		Short:             "Send a " + strings.ToUpper(verb) + " request through the gate",
+		Example:           "  procura " + verb + ` shop /orders/1001/returns -d '{"item":"i2"}' --wait`,
+		Args:              exactly(2),
+		ValidArgsFunction: a.completeService,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			act := &action.Action{Service: args[0], Method: strings.ToUpper(verb), Header: http.Header{}}
+			act.Path, act.Query, _ = strings.Cut(args[1], "?")
+			act.Path = "/" + strings.TrimPrefix(act.Path, "/")
+			if data != "" {
+				body, err := a.data(data)
+				if err != nil {
+					return err
+				}
+				act.Body = action.BodyOf(body)
+				act.Header.Set("Content-Type", "application/json")
+			}
+			return a.call(cmd.Context(), act, flags)
+		},
+	}
+	flags.add(cmd)
+	switch verb {
+	case "get":
+		cmd.Example = "  procura get shop '/orders?page=2'"
+		return cmd
+	case "delete":
+		cmd.Example = "  procura delete shop /cart/items/7"
+	}
+	cmd.Flags().StringVarP(&data, "data", "d", "", "the body: `JSON`, @FILE, or - for the standard input")
+	return cmd
+}
+
+func (a *app) callCommand() *cobra.Command {
+	var flags callFlags
+	cmd := &cobra.Command{
+		Use:               "call SERVICE TOOL [JSON]",
+		Short:             "Call a tool by its name",
+		Long:              "Call a tool by its name. Its arguments are a JSON object, @FILE, or - for the standard input.",
+		Example:           `  procura call shop get_order '{"order":"1001"}'`,
+		Args:              between(2, 3),
+		ValidArgsFunction: a.completeService,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			act := &action.Action{Service: args[0], Tool: args[1], Args: []byte("{}")}
+			if len(args) == 3 {
+				if act.Args, err = a.data(args[2]); err != nil {
+					return err
+				}
+			}
+			return a.call(cmd.Context(), act, flags)
+		},
+	}
+	flags.add(cmd)
+	return cmd
+}
+
+// data returns the bytes that an argument stands for.
+func (a *app) data(arg string) ([]byte, error) {
+	if path, ok := strings.CutPrefix(arg, "@"); ok || arg == "-" {
+		return a.readFile(path, maxData)
+	}
+	return []byte(arg), nil
+}
+
+// call makes one call and prints its reply.
+func (a *app) call(ctx context.Context, act *action.Action, flags callFlags) error {
+	act.Kind, act.Door = action.HTTP, "cli"
+	// A place for the reply is found first, so that a write never runs for nothing.
+	out, err := a.openOutput(flags.output)
+	if err != nil {
+		return err
+	}
+	defer out.discard()
+	c := caller()
+	if flags.wait {
+		c.Waiting = func(p *action.Problem) { a.notef("procura: %s", p.Detail) }
+	}
+	reply, err := a.do(ctx, c, act)
+	if err != nil {
+		return err
+	}
+	return a.printReply(out, act, reply)
+}
+
+// do hands an action to the gate.
+func (a *app) do(ctx context.Context, c gate.Caller, act *action.Action) (*gate.Reply, error) {
+	g, err := a.gate()
+	if err != nil {
+		return nil, err
+	}
+	return g.Do(ctx, c, act)
+}
+
+func (a *app) instructionsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "instructions [SERVICE]",
+		Short:             "Print what an agent needs to know, for its prompt",
+		Example:           "  procura instructions shop >> AGENTS.md",
+		Args:              between(0, 1),
+		ValidArgsFunction: a.completeService,
+		RunE: func(_ *cobra.Command, args []string) error {
+			g, err := a.gate()
+			if err != nil {
+				return err
+			}
+			text, err := g.Instructions(caller(), strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			a.printf("%s", strings.TrimRight(text, "\n"))
+			return nil
+		},
+	}
+}
+
+// completeService completes a first argument that names a service.
+func (a *app) completeService(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if g, err := a.gate(); err == nil && len(args) == 0 {
+		if p, err := g.Store.Policy(); err == nil {
+			return p.ServiceNames(), cobra.ShellCompDirectiveNoFileComp
+		}
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/procura/procura/internal/admin"
+	"github.com/procura/procura/internal/policy"
+)
+
+// maxPolicyFile is above the policy's own limit, so that one names the cause.
+const maxPolicyFile = 32 << 20
+
+func (a *app) applyCommand() *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use:     "apply FILE",
+		Short:   "Check a policy file and put it in force",
+		Example: "  procura apply policy.yaml",
+		Args:    exactly(1),
+		RunE: a.asOwner(func(owner admin.Admin, args []string) error {
+			p, err := a.readPolicy(args[0])
+			if err != nil {
+				return err
+			}
+			changes, err := owner.Apply(p, force)
+			if err != nil {
+				return err
+			}
+			for _, change := range changes {
+				a.printf("  %s", change)
+			}
+			if len(changes) == 0 {
+				a.printf("No changes.")
+			}
+			a.printf("Policy %s is in force.", p.Version)
+			return a.noteUnconnected(owner, p)
+		}),
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "apply even if that drops edits made with connect or the console")
+	return cmd
+}
+
+// readPolicy parses a policy file. The files that it names are relative to it.
+func (a *app) readPolicy(path string) (*policy.Policy, error) {
+	src, err := a.readFile(path, maxPolicyFile)
+	if err != nil {
+		return nil, err
+	}
+	return policy.Parse(path, src, func(name string) ([]byte, error) {
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(filepath.Dir(path), name)
+		}
+		return os.ReadFile(name)
+	})
+}
+
+func (a *app) noteUnconnected(owner admin.Admin, p *policy.Policy) error {
+	names, err := owner.Unconnected(p)
+	for _, name := range names {
+		a.notef("%s needs its secret: procura connect %[1]s", name)
+	}
+	return err
+}
+
+func (a *app) policyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "policy",
+		Short:   "Print the policy in force",
+		Example: "  procura policy > policy.yaml",
+		Args:    exactly(0),
+		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
+			p, err := owner.Gate.Store.Policy()
+			if err != nil {
+				return err
+			}
+			_, err = a.stdout.Write(p.YAML())
+			return err
+		}),
+	}
+}

@@ -1,0 +1,120 @@
+// Package cli is the command line. It wires everything below it, and decides nothing.
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/procura/procura/internal/action"
+)
+
+// The groups of --help. The owner's commands are refused when a token is set.
+const (
+	agentGroup = "agent"
+	ownerGroup = "owner"
+	otherGroup = "other"
+)
+
+// commands lists every command, in the order of --help.
+func (a *app) commands() map[string][]*cobra.Command {
+	return map[string][]*cobra.Command{
+		agentGroup: {
+			a.requestCommand("get"),
+			a.requestCommand("post"),
+			a.requestCommand("put"),
+			a.requestCommand("patch"),
+			a.requestCommand("delete"),
+			a.callCommand(),
+			a.instructionsCommand(),
+		},
+		ownerGroup: {
+			a.connectCommand(),
+			a.disconnectCommand(),
+			a.applyCommand(),
+			a.policyCommand(),
+			a.grantCommand(),
+			a.grantsCommand(),
+			a.revokeCommand(),
+			a.approveCommand(),
+			a.rejectCommand(),
+			a.doctorCommand(),
+		},
+		otherGroup: {
+			a.versionCommand(),
+		},
+	}
+}
+
+// Main runs one command and returns its exit code.
+func Main(args []string) int {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	root := a.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(context.Background())
+	if err != nil && !a.started {
+		err = asUsage(err)
+	}
+	code := a.report(cmd, err)
+	if a.opened != nil {
+		// The action is over. A failure here must not pass for the action's own.
+		a.report(cmd, a.opened.Close())
+	}
+	return code
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:  "procura",
+		Long: "Procura gives an AI agent narrow, short-lived authority, and never your keys.",
+		Example: `  procura connect my-service --url https://api.example.com --allow 'GET /items?limit,page'
+  procura get my-service /items`,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		Version:           version(),
+		PersistentPreRunE: a.start,
+	}
+	root.SetVersionTemplate("procura {{.Version}}\n")
+	commands := a.commands()
+	for _, group := range []*cobra.Group{
+		{ID: agentGroup, Title: "The agent's commands:"},
+		{ID: ownerGroup, Title: "The owner's commands (refused when PROCURA_TOKEN is set):"},
+		{ID: otherGroup, Title: "Other commands:"},
+	} {
+		root.AddGroup(group)
+		for _, cmd := range commands[group.ID] {
+			cmd.GroupID = group.ID
+			root.AddCommand(cmd)
+		}
+	}
+	root.SetHelpCommandGroupID(otherGroup)
+	root.SetCompletionCommandGroupID(otherGroup)
+	return root
+}
+
+// alsoForAgents annotates an owner's command that does the agent's version of
+// its job when a token is set.
+func alsoForAgents() map[string]string { return map[string]string{agentGroup: "too"} }
+
+// start runs once the command line is known to be well formed.
+func (a *app) start(cmd *cobra.Command, _ []string) error {
+	if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+		return err
+	}
+	a.started = true
+	top := cmd
+	for top.HasParent() && top.Parent().HasParent() {
+		top = top.Parent()
+	}
+	if _, set := token(); set && top.GroupID == ownerGroup && top.Annotations[agentGroup] == "" {
+		return errOwnerOnly(top.Name())
+	}
+	return nil
+}
+
+func errOwnerOnly(command string) error {
+	return action.Problemf(action.Blocked, "%s is one of the owner's commands, and PROCURA_TOKEN is set", command)
+}
