@@ -1,0 +1,168 @@
+package shell
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+)
+
+// FS answers questions about absolute paths, as the os functions of the same names do.
+type FS interface {
+	Stat(path string) (fs.FileInfo, error)
+	Readlink(path string) (string, error)
+	ReadDir(path string) ([]fs.DirEntry, error)
+	ReadFile(path string) ([]byte, error) // used only for git's own small files
+}
+
+// Disk is the real file system.
+type Disk struct{}
+
+// Stat calls os.Stat.
+func (Disk) Stat(path string) (fs.FileInfo, error) { return os.Stat(path) }
+
+// Readlink calls os.Readlink.
+func (Disk) Readlink(path string) (string, error) { return os.Readlink(path) }
+
+// ReadDir calls os.ReadDir.
+func (Disk) ReadDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(path) }
+
+// ReadFile calls os.ReadFile.
+func (Disk) ReadFile(path string) ([]byte, error) { return os.ReadFile(path) }
+
+type nothing struct{}
+
+func (nothing) Stat(string) (fs.FileInfo, error)      { return nil, fs.ErrNotExist }
+func (nothing) Readlink(string) (string, error)       { return "", fs.ErrNotExist }
+func (nothing) ReadDir(string) ([]fs.DirEntry, error) { return nil, fs.ErrNotExist }
+func (nothing) ReadFile(string) ([]byte, error)       { return nil, fs.ErrNotExist }
+
+func (c *classifier) exists(p string) bool {
+	_, err := c.env.FS.Stat(p)
+	return err == nil
+}
+
+func (c *classifier) isDir(p string) bool {
+	info, err := c.env.FS.Stat(p)
+	return err == nil && info.IsDir()
+}
+
+// spend counts work on the file system, and reports whether it is within bounds.
+func (c *classifier) spend(n int) bool {
+	if c.entries += n; c.entries > maxEntries {
+		c.find(confinable, "reaches too many files to check for credentials; name a smaller folder or a file type")
+	}
+	return c.entries <= maxEntries
+}
+
+func (c *classifier) list(dir string) []fs.DirEntry {
+	if !c.spend(1) {
+		return nil
+	}
+	entries, _ := c.env.FS.ReadDir(dir) // what cannot be listed, the command cannot list either
+	c.spend(len(entries))
+	return entries
+}
+
+// resolve follows links as the kernel does, also those that dangle: a write
+// through one creates its target. It leaves /proc and /dev/fd alone, since their
+// links would describe this process and not the command's.
+func (c *classifier) resolve(p string) string {
+	if !path.IsAbs(p) {
+		return path.Clean(p)
+	}
+	done, links := "/", 0
+	for p != "" {
+		var segment string
+		segment, p, _ = strings.Cut(p, "/")
+		next := path.Join(done, segment)
+		if next == done || links > 40 || isMarked(next) || within(next, "/proc") || isStream(next) || !c.spend(1) {
+			done = next
+			continue
+		}
+		target, err := c.env.FS.Readlink(next)
+		if err != nil {
+			done = next
+			continue
+		}
+		if links, p = links+1, target+"/"+p; path.IsAbs(target) {
+			done = "/"
+		}
+	}
+	return done
+}
+
+// glob returns the files that an absolute pattern matches now.
+func (c *classifier) glob(pattern string) []string {
+	if !path.IsAbs(pattern) {
+		return nil
+	}
+	found := []string{""}
+	segments := strings.FieldsFunc(pattern, func(r rune) bool { return r == '/' })
+	for i, segment := range segments {
+		var next []string
+		for _, dir := range found {
+			switch {
+			case segment == deep || segment == deepVisible:
+				next = append(next, dir)
+				c.descend(dir, segment == deep, func(p string, e fs.DirEntry) {
+					if e.IsDir() {
+						next = append(next, p)
+					}
+				})
+			case isMarked(segment):
+				dots := hasHole(segment) || i > 0 && segments[i-1] == deep
+				for _, e := range c.list(dir + "/") {
+					if matchGlob(segment, e.Name()) || dots && matchName(segment, e.Name()) {
+						next = append(next, dir+"/"+e.Name())
+					}
+				}
+			case c.spend(1) && c.exists(dir+"/"+segment):
+				next = append(next, dir+"/"+segment)
+			}
+		}
+		found = next
+	}
+	return found
+}
+
+// descend visits what lies below dir, except in folders of other people's code,
+// whose sample keys are not the user's. It does not follow links.
+func (c *classifier) descend(dir string, hidden bool, visit func(string, fs.DirEntry)) {
+	for queue := []string{dir}; len(queue) > 0; queue = queue[1:] {
+		for _, e := range c.list(queue[0] + "/") {
+			if !hidden && e.Name()[0] == '.' || e.IsDir() && names().dependencies.has(e.Name()) {
+				continue
+			}
+			p := queue[0] + "/" + e.Name()
+			visit(p, e)
+			if e.IsDir() {
+				queue = append(queue, p)
+			}
+		}
+	}
+}
+
+// within reports whether p is dir or lies below it.
+func within(p, dir string) bool {
+	return dir != "" && strings.HasPrefix(p, dir) && (len(p) == len(dir) || p[len(dir)] == '/' || dir == "/")
+}
+
+// overlap compares a pattern with a protected path, erring towards a match. It
+// reports whether the pattern could name that path or something in it, and
+// whether it could name a folder above it.
+func overlap(pattern, protected string) (inside, above bool) {
+	pattern, protected = strings.Trim(pattern, "/"), strings.Trim(protected, "/")
+	for pattern != "" && protected != "" {
+		var want, have string
+		want, pattern, _ = strings.Cut(pattern, "/")
+		have, protected, _ = strings.Cut(protected, "/")
+		if want == deep || want == deepVisible {
+			return false, matchName(path.Base(pattern), have) // only an unfiltered walk takes whole folders
+		}
+		if isOpaque(want) || !matchGlob(want, have) {
+			return false, false
+		}
+	}
+	return protected == "", protected != ""
+}

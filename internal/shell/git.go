@@ -1,0 +1,207 @@
+package shell
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+func (c *classifier) gitArgument(role, arg string, v *invocation, s scope) {
+	switch role {
+	case "revision": // a commit, a path, or COMMIT:PATH
+		if i := strings.LastIndex(arg, ":"); i >= 0 && !strings.HasPrefix(arg, ":!") && !strings.HasPrefix(arg, ":(exclude)") {
+			c.read("./"+arg[i+1:], s)
+		} else if i < 0 && v.words[1] == "diff" && !c.inProject(c.resolve(absolute(arg, s)[0])) && strings.Contains(arg, "/") && !isMarked(arg) {
+			c.readTree(arg, search{}, s) // outside a repository it compares whole folders
+		} else if i < 0 && strings.Trim(arg, token+number+".^~0123456789") != "" {
+			c.readArgument(arg, v, s)
+		}
+	case "checkout": // a file is overwritten; a branch is only switched to
+		ext := strings.TrimPrefix(path.Ext(arg), ".")
+		looksLikeFile := arg == "." || isWild(arg) || isOpaque(arg) || strings.HasSuffix(arg, "/") || ext != "" && ext[0] > '9' && ext != "x"
+		if looksLikeFile || len(v.operands) > 1 || slices.ContainsFunc(absolute(arg, s), c.exists) {
+			c.effect("discard", v, s)
+		}
+	case "refspec":
+		if strings.HasPrefix(arg, "+") || strings.HasPrefix(arg, ":") {
+			c.effect("remote", v, s)
+		}
+	case "gitconfig":
+		key, value, _ := strings.Cut(arg, "=")
+		key = strings.ToLower(key)
+		if !strings.HasPrefix(key, "color.") && !oneOf(key, "core.quotepath core.abbrev log.date diff.renames diff.noprefix") && (key != "core.pager" || value != "cat") {
+			c.find(confinable, "sets git's %s, which can name a program to run", key)
+			if names().gitHelpers.has(key) || strings.HasPrefix(key, "alias.") && strings.HasPrefix(value, "!") {
+				c.nested(strings.TrimPrefix(value, "!"), s)
+			} else if strings.HasPrefix(key, "alias.") {
+				c.nested("git "+value, s)
+			}
+		}
+	}
+}
+
+// repository returns the top of the work tree that holds dir, and its git folder.
+func (c *classifier) repository(dir string) (top, gitDir string) {
+	for top = dir; path.IsAbs(top); top = path.Dir(top) {
+		gitDir = path.Join(top, ".git")
+		if c.isDir(gitDir) {
+			return top, gitDir
+		}
+		if link, ok := strings.CutPrefix(c.gitFile(gitDir), "gitdir: "); ok {
+			return top, absolute(strings.TrimSpace(link), scope{dirs: []string{top}})[0]
+		}
+		if c.exists(top+"/HEAD") && (c.exists(top+"/objects") || c.exists(top+"/commondir")) { // bare, as one planted in a clone would be
+			return top, top
+		}
+		if top == "/" {
+			break
+		}
+	}
+	return "", ""
+}
+
+// gitFile returns one of git's small files, or "" if there is none.
+func (c *classifier) gitFile(p string) string {
+	info, err := c.env.FS.Stat(p)
+	if err != nil {
+		return ""
+	}
+	if !info.Mode().IsRegular() || info.Size() > 1<<20 {
+		c.find(confinable, "uses git's %s, which cannot be checked", p)
+		return ""
+	}
+	data, _ := c.env.FS.ReadFile(p) // what cannot be read, git cannot read either
+	return string(data)
+}
+
+// gitHelpers checks that the repository names no program for git's reading
+// commands to run. The user's own global settings are trusted.
+func (c *classifier) gitHelpers(s scope) {
+	for _, dir := range s.dirs {
+		if isOpaque(dir) {
+			c.find(confinable, "runs git in a folder that is known only when it runs")
+			continue
+		}
+		dirs := []string{dir}
+		if isMarked(dir) {
+			dirs = append(c.glob(dir), path.Dir(dir[:strings.IndexAny(dir, markers)]))
+		}
+		for _, dir := range dirs {
+			if !slices.Contains(c.checkedRepos, dir) && c.spend(8) {
+				c.checkedRepos = append(c.checkedRepos, dir)
+				if _, gitDir := c.repository(dir); gitDir != "" {
+					c.gitFolder(gitDir)
+				}
+			}
+		}
+	}
+}
+
+func (c *classifier) gitFolder(gitDir string) {
+	if !c.enter() {
+		return
+	}
+	defer c.leave()
+	if common := strings.TrimSpace(c.gitFile(gitDir + "/commondir")); common != "" {
+		c.gitFolder(absolute(common, scope{dirs: []string{gitDir}})[0])
+	}
+	c.gitConfig(gitDir+"/config", gitDir)
+	c.gitConfig(gitDir+"/config.worktree", gitDir)
+	c.gitHooks(gitDir + "/hooks")
+	for queue := []string{gitDir + "/modules"}; len(queue) > 0; queue = queue[1:] {
+		for _, e := range c.list(queue[0]) {
+			if sub := queue[0] + "/" + e.Name(); c.exists(sub + "/HEAD") {
+				c.gitFolder(sub)
+			} else if e.IsDir() {
+				queue = append(queue, sub)
+			}
+		}
+	}
+}
+
+// gitHooks looks for the one hook that a read can fire, when it refreshes the index.
+func (c *classifier) gitHooks(dir string) {
+	if c.exists(dir + "/post-index-change") {
+		c.find(confinable, "lets git run the repository's post-index-change hook")
+	}
+}
+
+func (c *classifier) gitConfig(file, gitDir string) {
+	section := ""
+	for line := range strings.Lines(strings.TrimPrefix(c.gitFile(file), "\ufeff")) {
+		line = strings.TrimSpace(line)
+		for strings.HasPrefix(line, "[") {
+			section = strings.ToLower(identifier(line[1:]))
+			line = strings.TrimSpace(line[headerEnd(line):])
+		}
+		if identifier(line) == "" {
+			continue
+		}
+		key, value, _ := strings.Cut(line, "=")
+		key, value = section+"."+strings.ToLower(strings.TrimSpace(key)), strings.TrimSpace(value)
+		switch {
+		case key == "core.hookspath":
+			c.gitHooks(absolute(c.homed(strings.Trim(value, `"`)), scope{dirs: []string{path.Dir(gitDir)}})[0])
+		case oneOf(value, "true false cat less"), value == "git-lfs clean -- %f", value == "git-lfs smudge -- %f", value == "git-lfs filter-process":
+		case names().gitHelpers.has(key):
+			c.find(confinable, "lets git run a program named in the repository's config (%s)", key)
+		}
+	}
+}
+
+// headerEnd returns the length of a [section "name"] header.
+func headerEnd(line string) int {
+	inQuotes := false
+	for i := 0; i < len(line); i++ {
+		switch {
+		case line[i] == '\\':
+			i++
+		case line[i] == '"':
+			inQuotes = !inQuotes
+		case line[i] == ']' && !inQuotes:
+			return i + 1
+		}
+	}
+	return len(line)
+}
+
+func (c *classifier) gitOutput(v *invocation, s scope) []string {
+	const selecting = "-C --no-pager -n --max-count --all --reverse --no-merges --merges --first-parent --since --until --author --grep --follow -S -G "
+	formats := v.values("--format --pretty")
+	switch sub := strings.TrimPrefix(v.name(), "git "); {
+	case sub == "rev-parse" && v.uses("--show-toplevel") && v.usesOnly("-C --show-toplevel") && len(v.operands) == 0:
+		return mapped(s.dirs, c.topLevel)
+	case sub == "rev-parse" && v.uses("--git-dir --git-common-dir") && v.usesOnly("--git-dir --git-common-dir") && len(v.operands) == 0:
+		return mapped(s.dirs, func(dir string) string { return c.topLevel(dir) + "/.git" })
+	case sub == "rev-list" && v.uses("--count") && v.usesOnly(selecting+"--count"):
+		return []string{number}
+	case oneOf(sub, "rev-parse merge-base rev-list describe symbolic-ref") && v.usesOnly(selecting+"--short --abbrev-ref --verify -q --quiet --tags --abbrev --always --max-parents") && !slices.ContainsFunc(v.operands, func(o string) bool { return isFlag(o) || isOpaque(o) || aimsAtCredential(path.Base(o)) }),
+		sub == "branch" && v.uses("--show-current"):
+		return []string{token}
+	case sub == "log" && v.usesOnly(selecting+"--format --pretty --oneline") && len(formats) <= 1:
+		format := strings.TrimPrefix(strings.Join(formats, ""), "format:")
+		if oneOf(format, "%H %h") {
+			return []string{token}
+		} else if oneOf(format, "oneline") || format == "%h %s" || format == "%H %s" || formats == nil && v.uses("--oneline") {
+			return []string{logLine}
+		}
+	case sub == "ls-files" && v.usesOnly("-C -z -m --modified -c --cached"), sub == "diff" && v.uses("--name-only") && v.usesOnly("--name-only --cached --staged --diff-filter -z"),
+		sub == "grep" && v.uses("-l") && v.usesOnly("-l -i -E -F -w -z"):
+		var patterns []string
+		if sub == "ls-files" && !slices.ContainsFunc(v.operands, func(o string) bool { return !strings.HasPrefix(literal(o), "*.") }) {
+			patterns = v.operands
+		}
+		return below(nil, deepVisible, patterns)
+	}
+	return nil
+}
+
+func (c *classifier) topLevel(dir string) string {
+	if top, _ := c.repository(dir); top != "" {
+		return top
+	}
+	if c.inProject(dir) {
+		return c.env.Project
+	}
+	return dir
+}

@@ -1,0 +1,322 @@
+package shell
+
+import (
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// isStream reports whether p is a device that holds nothing.
+func isStream(p string) bool {
+	return oneOf(p, "/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/zero /dev/fd") || path.Dir(p) == "/dev/fd"
+}
+
+// absolute returns a name's path from each folder that the command may be in.
+// It is not cleaned, since ".." after a link is not a matter of text.
+func absolute(name string, s scope) []string {
+	if path.IsAbs(name) || filepath.IsAbs(name) || name != "" && isOpaque(name[:1]) {
+		return []string{name}
+	}
+	return mapped(s.dirs, func(dir string) string { return dir + "/" + name })
+}
+
+// targets returns all that a name can stand for: itself, what its wildcards
+// match, and where links lead. The second list leaves out the links themselves.
+func (c *classifier) targets(name string, s scope) (all, final []string) {
+	for _, p := range absolute(name, s) {
+		matches := []string{p}
+		if isMarked(p) && !isOpaque(p) {
+			matches = append(matches, c.glob(p)...)
+		}
+		for _, m := range matches {
+			resolved := c.resolve(m)
+			if isOpaque(m) && !isOpaque(resolved) { // ".." has swallowed the hole
+				resolved = unknown + "/" + path.Base(resolved)
+			}
+			if clean := path.Clean(m); clean != resolved {
+				all = append(all, clean)
+			}
+			all, final = append(all, resolved), append(final, resolved)
+		}
+	}
+	return all, final
+}
+
+// short names a path for a reason: relative inside the project, else from home.
+func (c *classifier) short(p string) string {
+	for _, project := range c.where().project {
+		if rel, ok := strings.CutPrefix(p, project+"/"); ok {
+			return rel
+		}
+	}
+	if rel, ok := strings.CutPrefix(p, c.env.Home+"/"); ok && c.env.Home != "" {
+		return "~/" + rel
+	}
+	return p
+}
+
+// isCredential judges a clean path or pattern by its spelling.
+func (c *classifier) isCredential(p string) bool {
+	base, lower := path.Base(p), strings.ToLower(p)+"/"
+	if names().publicNames.has(base) {
+		return false
+	}
+	inSomeHome := func(rel string) bool { return strings.Contains(lower, "/"+rel+"/") }
+	if reachesAny(p, c.where().credentials) || slices.ContainsFunc(names().homeCredentials, inSomeHome) {
+		return true
+	}
+	if rest, ok := strings.CutPrefix(p, "/proc/"); ok && strings.Contains(rest, "/") {
+		segments := strings.Split(rest, "/")
+		private := func(segment string) bool {
+			return slices.ContainsFunc([]string{"environ", "mem", "root", "cwd", "fd"}, func(n string) bool { return matchName(segment, n) })
+		}
+		return !oneOf(segments[0], "sys net") && slices.ContainsFunc(segments[1:], private)
+	}
+	return aimsAtCredential(base) && !c.isDir(p) // a folder named .env is a Python environment
+}
+
+// aimsAtCredential reports whether a name or a pattern spells out a credential:
+// ".en*" and "*.pem" do, "*" and "*.json" do not.
+func aimsAtCredential(base string) bool {
+	fixed := translate(base, markers, "")
+	if fixed == base {
+		return IsCredentialName(base)
+	}
+	matches := func(name string) bool { return matchGlob(base, name) }
+	return IsCredentialName(fixed) || len(fixed) >= 2 && slices.ContainsFunc(names().typicalCredentials, matches)
+}
+
+// guarded reports, and blocks, any use of Procura's state or of the keychain.
+func (c *classifier) guarded(p string) bool {
+	switch {
+	case reachesAny(p, c.where().state):
+		c.find(forbidden, "touches Procura's own state (%s)", c.short(p))
+	case reachesAny(p, c.where().keychains):
+		c.find(forbidden, "touches the keychain (%s)", c.short(p))
+	default:
+		return false
+	}
+	c.touch(p)
+	return true
+}
+
+// look judges a use of a file's name and size, but not of its contents.
+func (c *classifier) look(name string, s scope) {
+	for _, p := range absolute(name, s) {
+		if p = c.resolve(p); !isWild(p) {
+			c.guarded(p)
+		}
+	}
+}
+
+// mention judges a word that a program may take as a file to read.
+func (c *classifier) mention(name string, s scope) (all []string) {
+	all, _ = c.targets(name, s)
+	for _, p := range all {
+		c.readOne(p)
+	}
+	return all
+}
+
+func (c *classifier) readOne(p string) {
+	if !c.guarded(p) && c.isCredential(p) {
+		c.touch(p)
+		c.find(asks, "reads credentials (%s)", c.short(p))
+	}
+}
+
+// read judges a read of a file's contents.
+func (c *classifier) read(name string, s scope) (all []string) {
+	all = c.mention(name, s)
+	for _, p := range all {
+		switch {
+		case isOpaque(p):
+			c.find(confinable, "reads a file whose name is known only when it runs")
+		case isSocketPath(p):
+			c.useNetwork(p)
+		case names().disks.has(p):
+			c.find(asks, "reads the disk %s directly", p)
+		}
+	}
+	return all
+}
+
+func isSocketPath(p string) bool { return within(p, "/dev/tcp") || within(p, "/dev/udp") }
+
+func (c *classifier) useNetwork(who string) {
+	c.network = true
+	c.find(confinable, "uses the network (%s)", who)
+}
+
+// A search says which files below a folder a recursive read opens.
+type search struct {
+	skipHidden, followLinks bool
+	include, exclude        []string // patterns for names
+	excludeDirs             []string
+}
+
+func (q search) opens(rel string) bool {
+	dir, base := path.Split(rel)
+	matches := func(name string) func(string) bool {
+		return func(pattern string) bool { return matchStars(literal(pattern), name) }
+	}
+	for segment := range strings.SplitSeq(dir, "/") {
+		if segment != "" && slices.ContainsFunc(q.excludeDirs, matches(segment)) {
+			return false
+		}
+	}
+	included := func(pattern string) bool { return matchName(globbed(pattern), base) }
+	if len(q.include) > 0 { // which wins between the two depends on their order, so assume the worst
+		return slices.ContainsFunc(q.include, included)
+	}
+	return !slices.ContainsFunc(q.exclude, matches(base))
+}
+
+// onlySource reports whether the search is limited to kinds of file that are never credentials.
+func (q search) onlySource() bool {
+	return len(q.include) > 0 && !slices.ContainsFunc(q.include, func(pattern string) bool {
+		return !names().publicNames.has(literal(pattern))
+	})
+}
+
+// readTree judges a read of everything below a folder.
+func (c *classifier) readTree(name string, q search, s scope) {
+	for _, pattern := range q.include {
+		if aimsAtCredential(globbed(pattern)) {
+			c.find(asks, "reads credentials (%s)", pattern)
+		}
+	}
+	for _, root := range c.read(name, s) {
+		switch w := c.where(); {
+		case q.onlySource() || c.level >= asks && len(c.paths) > 0:
+		case holdsAny(root, w.credentials) || holdsAny(root, w.state) || holdsAny(root, w.keychains) || within(root, "/proc"):
+			c.touch(root)
+			c.find(asks, "reads everything in %s, which holds credentials", c.short(root))
+		case !isMarked(root):
+			c.readBelow(root, q, s)
+		}
+	}
+}
+
+func (c *classifier) readBelow(root string, q search, s scope) {
+	c.descend(root, !q.skipHidden, func(p string, e fs.DirEntry) {
+		switch {
+		case e.Type()&fs.ModeSymlink != 0 && q.followLinks:
+			if target := c.resolve(p); !within(target, root) && c.enter() {
+				c.readTree(target, q, s)
+				c.leave()
+			}
+		case e.IsDir() && slices.Contains(names().homeCredentials, e.Name()) && q.opens(p[len(root):]+"/config"):
+			c.readOne(p)
+		case !e.IsDir() && IsCredentialName(e.Name()) && q.opens(p[len(root):]):
+			c.touch(p)
+			c.find(asks, "reads credentials (%s) as it goes through the folder; exclude them or name a file type", c.short(p))
+		}
+	})
+}
+
+func (c *classifier) inProject(p string) bool { return withinAny(p, c.where().project) }
+
+// inTemp leaves out a home folder that itself lies in a temporary one.
+func (c *classifier) inTemp(p string) bool {
+	w := c.where()
+	return slices.ContainsFunc(w.temp, func(temp string) bool {
+		return within(p, temp) && (!withinAny(p, w.home) || withinAny(temp, w.home) && !slices.Contains(w.home, temp))
+	})
+}
+
+// change applies the rules common to writing and deleting.
+func (c *classifier) change(p, verb string) {
+	c.touch(p)
+	switch w := c.where(); {
+	case c.guarded(p):
+	case names().disks.has(literal(p)):
+		c.find(forbidden, "wipes the disk %s", p)
+	case reachesAny(p, w.hooks), path.Base(p) == "procura" && !c.inProject(p) && !c.inTemp(p) && !c.isDir(p):
+		c.find(forbidden, "could switch Procura's hook off (%s)", c.short(p))
+	case c.isCredential(p):
+		c.find(asks, "%s credentials (%s)", verb, c.short(p))
+	case reachesAny(p, w.later), strings.Contains(strings.ToLower(p)+"/", "/.git/") && !c.inTemp(p):
+		c.find(asks, "%s %s, which decides what other tools run later", verb, c.short(p))
+	}
+}
+
+// write judges the creation or change of a file.
+func (c *classifier) write(name string, s scope) {
+	if name == "-" {
+		name = "./-"
+	}
+	all, final := c.targets(name, s)
+	for _, p := range all {
+		if !isStream(p) && !isSocketPath(p) {
+			c.change(p, "writes to")
+		}
+	}
+	for _, p := range final {
+		switch {
+		case isStream(p) && !isMarked(p):
+		case isSocketPath(p):
+			c.useNetwork(p)
+		case c.inProject(p) || c.inTemp(p) || p != "" && isOpaque(p[:1]):
+			trusted := c.trusted
+			c.trusted = false
+			c.find(confinable, "writes to %s", c.short(p))
+			c.trusted = trusted
+		default:
+			c.find(asks, "writes to %s, outside the project", c.short(p))
+		}
+	}
+}
+
+// wipes blocks a change to all of the root, the home folder or a system folder,
+// or to a folder that holds Procura's state or hook.
+func (c *classifier) wipes(p string) {
+	whole := p
+	for oneOf(path.Base(whole), star+" "+star+star+" ."+star+" "+deep) {
+		whole = path.Dir(whole)
+	}
+	switch w := c.where(); {
+	case whole == "/" || names().systemFolders.has(whole):
+		c.find(forbidden, "wipes the system (%s)", p)
+	case !isMarked(whole) && holdsAny(whole, w.home):
+		c.find(forbidden, "wipes the home folder")
+	case holdsAny(p, w.state):
+		c.find(forbidden, "touches Procura's own state (in %s)", c.short(p))
+	case holdsAny(p, w.hooks) && (!c.inProject(p) && !holdsAny(p, w.project) || c.holdsLiveHook(p)):
+		c.find(forbidden, "could switch Procura's hook off (%s)", c.short(p))
+	}
+}
+
+// holdsLiveHook reports whether p is a client's own folder with settings in it.
+func (c *classifier) holdsLiveHook(p string) bool {
+	return !holdsAny(p, c.where().project) && slices.ContainsFunc(c.where().hooks, func(hook string) bool {
+		return within(hook, p) && c.exists(hook)
+	})
+}
+
+// remove judges the deletion of a file or of a folder with all in it.
+func (c *classifier) remove(name string, s scope) {
+	all, final := c.targets(name, s)
+	for _, p := range all {
+		c.wipes(p)
+		c.change(p, "deletes")
+	}
+	for _, p := range final {
+		if c.inTemp(p) && !isOpaque(p) && !c.inProject(p) && !holdsAny(p, c.where().project) && !slices.Contains(c.where().temp, p) {
+			c.find(confinable, "deletes %s", p)
+		} else {
+			c.find(asks, "deletes %s", c.short(p))
+		}
+	}
+}
+
+// writeTree judges a change to a folder and all in it, short of deleting it.
+func (c *classifier) writeTree(name string, s scope) {
+	c.write(name, s)
+	all, _ := c.targets(name, s)
+	for _, p := range all {
+		c.wipes(p)
+	}
+}

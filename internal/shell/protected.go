@@ -1,0 +1,169 @@
+package shell
+
+import (
+	_ "embed"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+//go:embed tables/names.txt
+var namesTable string
+
+// A nameList is a list of tables/names.txt.
+type nameList []string
+
+// has reports whether a pattern matches the name, and no exception does.
+func (l nameList) has(name string) bool {
+	found := false
+	for _, pattern := range l {
+		pattern, except := strings.CutPrefix(pattern, "!")
+		if except == found && matchStars(pattern, name) {
+			found = !except
+		}
+	}
+	return found
+}
+
+// matchStars matches a pattern whose only wildcard is *. It runs for each file
+// that a recursive search could reach, where path.Match would dominate.
+func matchStars(pattern, name string) bool {
+	head, pattern, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return head == name
+	}
+	name, ok := strings.CutPrefix(name, head)
+	for ok && strings.Contains(pattern, "*") {
+		head, pattern, _ = strings.Cut(pattern, "*")
+		_, name, ok = strings.Cut(name, head)
+	}
+	return ok && strings.HasSuffix(name, pattern)
+}
+
+type nameLists struct {
+	credentialNames, typicalCredentials, publicNames     nameList
+	homeCredentials, systemCredentials, keychains        nameList
+	homeHooks, projectHooks, homeLater, projectLater     nameList
+	dependencies, disks, systemFolders, programFolders   nameList
+	secretVariables, harmlessVariables, steerVariables   nameList
+	pathVariables, versioned, gitHelpers, deletingInCode nameList
+}
+
+var names = sync.OnceValue(func() *nameLists {
+	list := func(title string) nameList {
+		_, body, _ := strings.Cut(namesTable, "\n"+title+":")
+		body, _, _ = strings.Cut(body, "\n\n")
+		return strings.Fields(body)
+	}
+	return &nameLists{
+		list("credential-names"), list("typical-credentials"), list("public-names"),
+		list("home-credentials"), list("system-credentials"), list("keychains"),
+		list("home-hooks"), list("project-hooks"), list("home-runs-later"), list("project-runs-later"),
+		list("dependencies"), list("disks"), list("system-folders"), list("program-folders"),
+		list("secret-variables"), list("harmless-variables"), list("steering-variables"),
+		list("path-variables"), list("versioned"), list("git-helpers"), list("deleting-in-code"),
+	}
+})
+
+// under joins each relative path of the lists to dir. It returns nothing for no dir.
+func under(dir string, lists ...nameList) []string {
+	if dir == "" {
+		return nil
+	}
+	return mapped(slices.Concat(lists...), func(rel string) string { return path.Join(dir, rel) })
+}
+
+// CredentialPaths lists the files and folders in a home folder that hold
+// credentials, keychains included. They need not exist.
+func CredentialPaths(home string) []string {
+	return mapped(under(home, names().homeCredentials, names().keychains), filepath.FromSlash)
+}
+
+// IsCredentialName reports whether a file of this name holds credentials
+// wherever it lies, as .env does and .env.example does not.
+func IsCredentialName(base string) bool { return names().credentialNames.has(strings.ToLower(base)) }
+
+// RunsLater lists the files and folders whose contents the user's own tools will
+// run later, outside any sandbox. They need not exist. Either argument may be
+// empty, to get only the other's.
+func RunsLater(project, home string) []string {
+	n := names()
+	all := append(under(project, n.projectLater, n.projectHooks), under(home, n.homeLater, n.homeHooks)...)
+	return mapped(all, filepath.FromSlash)
+}
+
+// SecretVariable reports whether an environment variable's name suggests a secret.
+func SecretVariable(name string) bool { return names().secretVariables.has(strings.ToUpper(name)) }
+
+// places are the paths that matter in one Env, both as given and with links
+// resolved. They are worked out when a command first names a file.
+type places struct {
+	project, home, temp, state, keychains, credentials, hooks, later []string
+}
+
+func (c *classifier) where() *places {
+	if c.places != nil {
+		return c.places
+	}
+	both := func(paths ...string) (out []string) {
+		for _, p := range paths {
+			if p = filepath.ToSlash(p); p != "" {
+				out = union(out, []string{path.Clean(p), c.resolve(p)})
+			}
+		}
+		return out
+	}
+	n := names()
+	w := &places{home: both(c.env.Home), state: both(c.env.State...), temp: both(c.env.Temp, "/tmp", "/var/tmp")}
+	w.credentials = slices.Clone(n.systemCredentials)
+	w.keychains = []string{"/Library/Keychains"}
+	for _, home := range w.home {
+		w.keychains = append(w.keychains, under(home, n.keychains)...)
+		w.credentials = append(w.credentials, c.withTargets(under(home, n.homeCredentials))...)
+		w.hooks = append(w.hooks, c.withTargets(under(home, n.homeHooks))...)
+		w.later = append(w.later, under(home, n.homeLater)...)
+	}
+	for _, project := range both(c.env.Project) {
+		w.hooks = append(w.hooks, under(project, n.projectHooks)...)
+		w.later = append(w.later, under(project, n.projectLater)...)
+		if project != "/" && !holdsAny(project, w.home) { // the sandbox refuses these as projects
+			w.project = append(w.project, project)
+		}
+	}
+	c.places = w
+	return w
+}
+
+// withTargets adds the targets of those paths that are links, as in a home
+// folder kept in a repository of dotfiles.
+func (c *classifier) withTargets(paths []string) []string {
+	for _, p := range paths {
+		if _, err := c.env.FS.Readlink(p); err == nil {
+			paths = append(paths, c.resolve(p))
+		}
+	}
+	return paths
+}
+
+// withinAny is exact, for deciding that a path is safe.
+func withinAny(p string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(p, dir) })
+}
+
+// reachesAny reports whether a pattern could name one of the paths or something in it.
+func reachesAny(pattern string, paths []string) bool {
+	return path.IsAbs(pattern) && slices.ContainsFunc(paths, func(p string) bool {
+		inside, _ := overlap(pattern, p)
+		return inside
+	})
+}
+
+// holdsAny reports whether a pattern could name one of the paths or a folder above it.
+func holdsAny(pattern string, paths []string) bool {
+	return path.IsAbs(pattern) && slices.ContainsFunc(paths, func(p string) bool {
+		inside, above := overlap(pattern, p)
+		return above || inside && strings.Count(pattern, "/") == strings.Count(p, "/")
+	})
+}

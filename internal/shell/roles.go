@@ -1,0 +1,274 @@
+package shell
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// argument judges one operand, or one flag's value, by its role.
+func (c *classifier) argument(role, arg string, v *invocation, s scope) {
+	switch role {
+	case "", "dir", "pair":
+	case "text":
+		if v.has("recursive") && strings.Contains(arg, spread) {
+			c.read(arg, s)
+		}
+	case "name":
+		c.look(arg, s)
+	case "read", "readpair":
+		c.readArgument(arg, v, s)
+	case "list":
+		c.read(arg, s)
+		c.find(confinable, "reads files named in %s", arg)
+	case "file":
+		c.maybeFile(arg, s)
+	case "write":
+		c.writeArgument(arg, v, s)
+	case "output":
+		if arg != "-" {
+			c.write(arg, s)
+		}
+	case "delete":
+		c.remove(arg, s)
+	case "move":
+		c.move(arg, v, s)
+	case "script":
+		c.nested(arg, s)
+	case "code":
+		c.code(arg, s)
+	case "sed":
+		c.sed(arg, s)
+	case "awk":
+		c.awk(arg, s)
+	case "revision", "checkout", "refspec", "gitconfig":
+		c.gitArgument(role, arg, v, s)
+	default:
+		c.special(role, arg, v, s)
+	}
+}
+
+// special judges the roles that belong to one or two programs.
+func (c *classifier) special(role, arg string, v *invocation, s scope) {
+	switch role {
+	case "jq":
+		c.jq(arg)
+	case "variable":
+		if isMarked(arg) {
+			c.printsEnvironment()
+		}
+		c.reveal(arg, s)
+	case "unset":
+		c.assign(arg, []string{""}, false, s)
+	case "option": // of set
+		if !oneOf(arg, "pipefail errexit nounset xtrace verbose +e +u +x +v +o +eu") {
+			v.distrust(arg)
+		}
+	case "date": // anything but a format sets the clock
+		if !strings.HasPrefix(arg, "+") && !v.uses("-j") {
+			c.effect("system", v, s)
+		}
+	case "ps": // in BSD syntax, "e" shows each process's environment
+		if isOpaque(arg) || strings.Contains(arg, "e") && isName(arg) {
+			c.printsEnvironment()
+		}
+	case "format": // printf's %n sets a variable
+		if i := strings.Index(arg, "%"); isOpaque(arg) && len(v.operands) > 1 || i >= 0 && strings.Contains(translate(arg[i:], "0123456789.-+ #'*lhjztL", ""), "%n") {
+			c.evaluates()
+		}
+	case "dd":
+		if name, ok := strings.CutPrefix(arg, "if="); ok {
+			c.read(c.homed(name), s)
+		} else if name, ok := strings.CutPrefix(arg, "of="); ok {
+			c.write(c.homed(name), s)
+		}
+	case "archive": // tar reaches another machine for host:path
+		if v.uses("-c --create -r --append -u --update") {
+			c.argument("output", arg, v, s)
+		} else if c.read(arg, s); strings.Contains(arg, ":") {
+			c.useNetwork(arg)
+		}
+	case "action": // a word among a cloud tool's subcommands
+		if verb, _, _ := strings.Cut(arg, "-"); oneOf(verb, "delete destroy terminate remove rm rb purge drop deregister") {
+			c.effect("remote", v, s)
+		}
+		c.maybeFile(arg, s)
+	case "kind": // of Kubernetes object
+		if strings.Contains(strings.ToLower(arg), "secret") {
+			c.effect("secret", v, s)
+		}
+	case "sql":
+		for word := range strings.FieldsFuncSeq(strings.ToLower(arg), func(r rune) bool { return !isName(string(r)) }) {
+			if oneOf(word, "drop delete truncate flushall flushdb del dropdatabase deletemany") {
+				c.effect("discard", v, s)
+			}
+		}
+	case "target": // of make
+		if oneOf(arg, "install uninstall deploy publish") {
+			c.effect("system", v, s)
+		}
+	case "bus":
+		if name := strings.ToLower(arg); strings.Contains(name, "secret") || strings.Contains(name, "kwallet") {
+			c.effect("keychain", v, s)
+		}
+	case "pager": // less takes commands as +COMMAND
+		if c.read(arg, s); strings.HasPrefix(arg, "+") {
+			v.distrust(arg)
+		}
+	case "module": // go doc and go list fetch what is named with a version
+		if strings.Contains(arg, "@") && !path.IsAbs(arg) {
+			c.useNetwork(v.name())
+		}
+	default:
+		if !c.effect(role, v, s) {
+			c.find(asks, "has the role %s, which the tables do not define", role)
+		}
+		c.maybeFile(arg, s)
+	}
+}
+
+func (c *classifier) homed(name string) string {
+	if strings.HasPrefix(name, "~/") {
+		return c.home() + name[1:]
+	}
+	return name
+}
+
+// maybeFile judges an argument that could be a file, also as key=FILE, @FILE or FILE:MOUNT.
+func (c *classifier) maybeFile(arg string, s scope) {
+	if len(arg) > 1024 || strings.Contains(arg, "\n") {
+		return
+	}
+	arg = strings.TrimPrefix(arg, "file://")
+	if strings.Contains(arg, "://") {
+		c.network = c.network || strings.HasPrefix(arg, "http")
+		return
+	}
+	for piece := range strings.FieldsFuncSeq(arg, func(r rune) bool { return strings.ContainsRune("=@:,<", r) }) {
+		c.mention(c.homed(piece), s)
+	}
+}
+
+func (c *classifier) readArgument(name string, v *invocation, s scope) {
+	switch {
+	case name == "-", v.has("target") && c.remote(name):
+	case v.has("inplace") && !v.has("keep"):
+		c.read(name, s)
+		c.write(name, s)
+	case v.has("recursive"):
+		c.readTree(name, searchOf(v), s)
+	default:
+		c.read(name, s)
+	}
+}
+
+func (c *classifier) writeArgument(name string, v *invocation, s scope) {
+	if v.has("recursive") && !v.has("target") {
+		c.writeTree(name, s)
+	} else {
+		c.write(name, s)
+	}
+}
+
+// move judges a source of mv. Taking a file out of the project deletes it there.
+func (c *classifier) move(name string, v *invocation, s scope) {
+	c.mention(name, s)
+	c.writeTree(name, s)
+	to := append(v.values("-t --target-directory"), v.operands[len(v.operands)-1])[0]
+	if _, final := c.targets(to, s); slices.ContainsFunc(final, func(p string) bool { return !c.inProject(p) && !isOpaque(p) }) {
+		c.remove(name, s)
+	}
+}
+
+// searchOf reads the filters of grep, rg and their like.
+func searchOf(v *invocation) search {
+	q := search{
+		skipHidden:  v.has("visible") && !v.has("hidden"),
+		followLinks: v.has("follow"),
+		include:     v.values("--include"),
+		exclude:     v.values("--exclude"),
+		excludeDirs: v.values("--exclude-dir"),
+	}
+	if v.words[0] != "rg" {
+		if len(q.include) > 0 && len(q.exclude) > 0 && slices.IndexFunc(v.options, func(o option) bool { return o.name == "--exclude" }) < slices.IndexFunc(v.options, func(o option) bool { return o.name == "--include" }) {
+			q.include = nil // with an exclusion first, grep opens whatever matches neither
+			q.exclude = nil
+		}
+		return q
+	}
+	for _, glob := range v.values("-g --glob --iglob") {
+		if rest, excluded := strings.CutPrefix(glob, "!"); excluded {
+			q.exclude, q.excludeDirs = append(q.exclude, rest), append(q.excludeDirs, strings.TrimSuffix(strings.TrimSuffix(rest, "/**"), "/"))
+			continue
+		}
+		q.skipHidden = false // a glob overrides rg's own filters
+		stem, choices, _ := strings.Cut(path.Base(glob), "{")
+		choices, tail, _ := strings.Cut(choices, "}")
+		if strings.Contains(tail, "{") || strings.Contains(choices, "{") {
+			choices, tail = "*", ""
+		}
+		for choice := range strings.SplitSeq(choices, ",") {
+			q.include = append(q.include, stem+choice+tail)
+		}
+	}
+	for _, kind := range v.values("-t --type") {
+		if q.include = append(q.include, "*."+kind); !names().publicNames.has("*."+kind) && !oneOf(kind, "rust python ruby markdown") {
+			q.include, q.skipHidden = append(q.include, "*"), false
+		}
+	}
+	return q
+}
+
+// jq looks for the ways in which a filter of jq or yq reaches beyond its input.
+func (c *classifier) jq(filter string) {
+	if isOpaque(filter) {
+		c.find(confinable, "runs a filter that is known only when it runs")
+	}
+	interpolates, inString := strings.Contains(filter, `\(`) || strings.Contains(filter, "#"), false
+	for i := 0; i < len(filter); i++ {
+		word := identifier(filter[i:])
+		switch {
+		case filter[i] == '\\':
+			i++
+		case filter[i] == '"':
+			inString = !inString
+		case word == "":
+		case inString && !interpolates, i > 0 && filter[i-1] == '.':
+		case oneOf(word, "env ENV strenv envsubst"):
+			c.printsEnvironment()
+		case oneOf(word, "import include eval system") || strings.HasPrefix(word, "load") || strings.HasSuffix(word, "load"):
+			c.find(confinable, "loads other files from a filter (%s)", word)
+		}
+		i += max(len(word)-1, 0)
+	}
+}
+
+// identifier returns the letters, digits and underscores at the start of s.
+func identifier(s string) string {
+	n := 0
+	for n < len(s) && isName(s[n:n+1]) {
+		n++
+	}
+	return s[:n]
+}
+
+// code looks through a program in another language for what it visibly does.
+// Such a program is never free: this only decides whether it can run unasked.
+func (c *classifier) code(text string, s scope) {
+	for _, call := range names().deletingInCode {
+		if strings.Contains(text, call) {
+			c.find(asks, "deletes files from inline code (%s)", call)
+		}
+	}
+	pieces := strings.FieldsFunc(text, func(r rune) bool { return r == '"' || r == '\'' })
+	for i, piece := range pieces {
+		opened := i > 0 && strings.HasSuffix(pieces[i-1], "(")
+		switch {
+		case len(piece) > 200 || strings.Contains(piece, "\n"):
+		case opened && oneOf(identifier(piece), "rm procura sudo"):
+			c.nested(piece, s)
+		case !strings.ContainsAny(piece, " ()=,") && (opened || strings.Contains(piece, "/")):
+			c.mention(c.homed(piece), s)
+		}
+	}
+}
