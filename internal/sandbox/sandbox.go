@@ -21,7 +21,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 )
 
 // A Spec describes one confined command. Paths are absolute. Whatever is not named is readable and read-only, except
@@ -31,7 +30,7 @@ type Spec struct {
 	Env  []string // the whole environment; the last of a name wins
 	Dir  string   // default: the current folder
 
-	// As in os/exec. An *os.File is handed over as it is, so a terminal stays one.
+	// As in os/exec. An *os.File is handed over as it is, so a terminal stays one. Wait does not wait for Stdin.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
@@ -65,6 +64,9 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	p := new(Process)
 	err := spec.normalize()
 	if err == nil {
+		err = p.feed(&spec)
+	}
+	if err == nil {
 		err = p.start(ctx, spec)
 	}
 	if err != nil {
@@ -75,7 +77,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 }
 
 // Wait waits until the command, and all that it started, has ended. It returns the exit code, or 128 plus the signal
-// that killed it (137 after the context ended). The error is about copying input or output, never about the code.
+// that killed it (137 after the context ended). The error is about copying output, never about the code.
 func (p *Process) Wait() (int, error) {
 	err := p.cmd.Wait()
 	p.finish()
@@ -97,8 +99,24 @@ func (p *Process) finish() {
 	p.cleanup = nil
 }
 
-// pipeDelay bounds the wait for a descriptor that outlives the sandbox.
-const pipeDelay = 10 * time.Second
+// feed copies a reader to the command through a pipe. Unlike os/exec, it does not make Wait wait for the reader.
+func (p *Process) feed(spec *Spec) error {
+	source := spec.Stdin
+	if _, isFile := source.(*os.File); isFile || source == nil {
+		return nil
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	spec.Stdin = r
+	p.atEnd(func() { r.Close() })
+	go func() {
+		defer w.Close()
+		_, _ = io.Copy(w, source) // a command need not read all of its input
+	}()
+	return nil
+}
 
 // normalize checks the paths and resolves links in those that grant something.
 func (s *Spec) normalize() (err error) {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 )
 
 const sandboxExec = "/usr/bin/sandbox-exec"
@@ -53,7 +54,7 @@ func (p *Process) start(ctx context.Context, spec Spec) error {
 		p.atEnd(func() { reclaim(tty) })
 	}
 	p.cmd = exec.Command(sandboxExec, append([]string{"-p", seatbeltProfile(spec, gate, device), "--"}, spec.Args...)...)
-	p.cmd.Env, p.cmd.Dir, p.cmd.SysProcAttr, p.cmd.WaitDelay = env, spec.Dir, attr, pipeDelay
+	p.cmd.Env, p.cmd.Dir, p.cmd.SysProcAttr, p.cmd.WaitDelay = env, spec.Dir, attr, 10*time.Second // a child may hold the output open
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = spec.Stdin, spec.Stdout, spec.Stderr
 	if err := p.cmd.Start(); err != nil {
 		return err

@@ -71,6 +71,9 @@ func (p *Process) plan(spec Spec) (*inside.Plan, error) {
 	temp := "/tmp"
 	plan.Scratch = append([]string{temp}, spec.Scratch...)
 	if plan.Nested {
+		if len(spec.Hide)+len(spec.Lock)+len(spec.ReadOnly) > 0 {
+			return nil, errors.New("a sandbox inside a sandbox cannot hide or protect further paths; run this outside")
+		}
 		var err error
 		if temp, err = os.MkdirTemp("", "procura-"); err != nil {
 			return nil, err
@@ -102,7 +105,7 @@ func (p *Process) launch(spec Spec, nested, terminal bool) (*control, error) {
 	}
 	p.cmd = &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{inside.Name}, Env: []string{}, Dir: "/", SysProcAttr: attr,
-		Stdin: spec.Stdin, Stdout: spec.Stdout, Stderr: spec.Stderr, ExtraFiles: []*os.File{theirs}, WaitDelay: pipeDelay,
+		Stdin: spec.Stdin, Stdout: spec.Stdout, Stderr: spec.Stderr, ExtraFiles: []*os.File{theirs},
 	}
 	return c, p.cmd.Start()
 }

@@ -37,7 +37,11 @@ func reclaim(tty *os.File) {
 // catchSignals collects the signals that would end this process, until the command has ended.
 func (p *Process) catchSignals() <-chan os.Signal {
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
 	p.atEnd(func() {
 		signal.Stop(signals)
 		close(signals)

@@ -26,12 +26,13 @@ type guard struct {
 	plan    *Plan
 	mu      sync.Mutex
 	covered map[string]uint64 // the mount that covers each path
+	folders map[string]bool   // paths found to be folders in this pass; most guarded paths share their start
 	held    placeholders
 	locks   int // how many stand-ins for locked files have been made
 }
 
 func newGuard(plan *Plan) *guard {
-	return &guard{plan: plan, covered: map[string]uint64{}, held: placeholders{}}
+	return &guard{plan: plan, covered: map[string]uint64{}, folders: map[string]bool{}, held: placeholders{}}
 }
 
 // A trail is the way to a path.
@@ -55,7 +56,10 @@ func (g *guard) follow(name string) (t trail, err error) {
 		if rest = rest[1:]; part == "" {
 			continue
 		}
-		t.end = path.Join(t.end, part)
+		if t.end = path.Join(t.end, part); len(rest) > 0 && g.folders[t.end] {
+			t.steps = append(t.steps, t.end)
+			continue
+		}
 		if t.stat, err = lstat(t.end); errors.Is(err, unix.ENOENT) || outOfReach(t.end, err) {
 			return t, nil
 		} else if err != nil {
@@ -66,7 +70,7 @@ func (g *guard) follow(name string) (t trail, err error) {
 		case kind == unix.S_IFLNK && !g.covers(t):
 			target, err := os.Readlink(t.end)
 			if links++; err != nil || links > 40 {
-				return t, errors.Join(err, unix.ELOOP)
+				return t, err // a loop leads nowhere
 			}
 			t.steps, t.end = append(t.steps, t.end), path.Dir(t.end)
 			if rest = append(strings.Split(target, "/"), rest...); path.IsAbs(target) {
@@ -75,7 +79,7 @@ func (g *guard) follow(name string) (t trail, err error) {
 		case len(rest) > 0 && kind != unix.S_IFDIR:
 			return t, nil
 		case len(rest) > 0:
-			t.steps = append(t.steps, t.end)
+			t.steps, g.folders[t.end] = append(t.steps, t.end), true
 		}
 	}
 	t.reached = true
@@ -85,18 +89,13 @@ func (g *guard) follow(name string) (t trail, err error) {
 // outOfReach reports whether err means that the command cannot get at name either, not even after a chmod.
 func outOfReach(name string, err error) bool {
 	if !errors.Is(err, unix.EACCES) {
-		return errors.Is(err, unix.EROFS)
+		return errors.Is(err, unix.EROFS) || errors.Is(err, unix.ENAMETOOLONG)
 	}
+	// Every owner but the user shows as nobody here. Over the user's own folders this process overrides permissions,
+	// unless they belong to another group.
+	const nobody = 65534
 	dir, err := lstat(path.Dir(name))
-	if err != nil || int(dir.Uid) != os.Getuid() {
-		return err == nil
-	}
-	// Every other owner shows as "nobody" here, so that user has to ask the kernel: only an owner may use O_NOATIME.
-	fd, err := unix.Open(path.Dir(name), unix.O_RDONLY|unix.O_NOATIME|unix.O_CLOEXEC, 0)
-	if err == nil {
-		unix.Close(fd)
-	}
-	return os.Getuid() == 65534 && err != nil
+	return err == nil && dir.Uid == nobody
 }
 
 func (g *guard) covers(t trail) bool {
@@ -130,6 +129,7 @@ func (g *guard) pin() error {
 func (g *guard) cover() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	clear(g.folders)
 	return errors.Join(g.each(g.plan.Lock, g.lock), g.each(g.plan.Hide, g.hide), g.each(g.plan.ReadOnly, g.freeze))
 }
 
@@ -180,7 +180,7 @@ func (g *guard) freeze(t trail) (string, error) {
 	if !within(t.end, g.plan.Write) {
 		return "", nil
 	}
-	if _, err := lstat(t.end); err == nil && !isPlaceholder(t.stat) {
+	if stat, err := lstat(t.end); err == nil && !isPlaceholder(stat) {
 		return t.end, nil
 	}
 	source, err := g.held.hold(t.end)

@@ -39,9 +39,9 @@ func run(parent Conn) int {
 	if err != nil {
 		return 1
 	}
-	// Leave the command's process group, so that whatever kills the group leaves this process to tidy up.
-	_ = unix.Setpgid(0, 0)
-	if !plan.Nested {
+	if plan.Nested {
+		_ = unix.Setpgid(0, 0) // not being process 1, it has to step out of the way of Ctrl-C
+	} else {
 		guard.renewEvery(200 * time.Millisecond)
 	}
 	go obey(parent, pid)
@@ -87,9 +87,12 @@ func start(parent Conn, plan *Plan, guard *guard) (pid int, err error) {
 // protectSelf keeps this process's memory and descriptors from the command, and lets it outlive a Ctrl-C: the kernel
 // drops a signal to process 1 when its action is the default one.
 func protectSelf(plan *Plan) error {
-	var defaultAction [4]uint64
+	const ignored = 1 // as under nohup, which the command should inherit
 	for _, sig := range []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM} {
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
+		var old, defaultAction [4]uint64
+		if sigaction(sig, nil, &old); old[0] != ignored {
+			sigaction(sig, &defaultAction, nil)
+		}
 	}
 	if plan.Nested {
 		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
@@ -97,6 +100,10 @@ func protectSelf(plan *Plan) error {
 		}
 	}
 	return errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
+}
+
+func sigaction(sig unix.Signal, action, old *[4]uint64) {
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(old)), 8, 0, 0)
 }
 
 func spawn(plan *Plan) (int, error) {
@@ -156,11 +163,17 @@ func obey(parent Conn, pid int) {
 func reap(command int) (code int) {
 	for ended := false; ; {
 		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, unix.WALL, nil)
+		pid, err := unix.Wait4(-1, &status, unix.WALL|unix.WUNTRACED, nil)
 		if errors.Is(err, unix.ECHILD) {
 			return code
 		}
-		if pid == command {
+		if pid == command && status.Stopped() {
+			// An editor or agent that reads Ctrl-Z itself can stop only what is inside. Stop the rest of the job too,
+			// so that the user's shell takes the terminal back.
+			if os.Getpid() == 1 {
+				_ = unix.Kill(0, unix.SIGTSTP)
+			}
+		} else if pid == command {
 			ended, code = true, status.ExitStatus()
 			if status.Signaled() {
 				code = 128 + int(status.Signal())

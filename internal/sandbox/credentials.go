@@ -1,0 +1,119 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/procura/procura/internal/shell"
+)
+
+// The search for credential files goes level by level until its budget is spent, so that starting takes no longer in
+// a large project. An entry costs 1. The top folder is always read whole.
+const (
+	quickBudget    = 1500
+	thoroughBudget = 30000
+	folderCost     = 20
+)
+
+// unsearched folders hold other people's code, or keys that tests need and that guard nothing.
+func unsearched(name string) bool {
+	switch name {
+	case ".git", "node_modules", "vendor", ".venv", "venv", "target", "testdata", "fixtures", "__pycache__":
+		return true
+	}
+	return false
+}
+
+// hideCredentials hides the project's credential files. One that git tracks is locked instead of shown empty, or
+// `git commit -a` would record it as emptied.
+func (p Project) hideCredentials(spec *Spec, repo repository) error {
+	spec.Hide = append(spec.Hide, p.credentialsAbove()...)
+	found, err := p.findCredentials()
+	if err != nil || len(found) == 0 {
+		return err
+	}
+	tracked := repo.tracker()
+	for _, name := range found {
+		if tracked(name) {
+			spec.Lock = append(spec.Lock, filepath.Join(p.Dir, name))
+		} else {
+			spec.Hide = append(spec.Hide, filepath.Join(p.Dir, name))
+		}
+	}
+	if len(spec.Lock) > 0 { // let git judge by size and age alone
+		spec.Env = append(spec.Env, "GIT_CONFIG_PARAMETERS='core.checkStat=minimal' 'core.trustCtime=false'")
+	}
+	return nil
+}
+
+// findCredentials returns paths from the project's top.
+func (p Project) findCredentials() (found []string, err error) {
+	budget := quickBudget
+	if p.Thorough {
+		budget = thoroughBudget
+	}
+	for pending, limit := []string{"."}, -1; len(pending) > 0 && budget > 0; pending, limit = pending[1:], budget {
+		dir := filepath.Join(p.Dir, pending[0])
+		entries, err := readSome(dir, limit)
+		if err != nil && limit < 0 {
+			return nil, fmt.Errorf("looking for credential files: %w", err)
+		} else if errors.Is(err, fs.ErrPermission) { // a chmod would open what could not be searched
+			found = append(found, pending[0])
+		}
+		budget -= folderCost + len(entries)
+		known := len(pending)
+		for _, entry := range entries {
+			if isCredential(dir, entry) {
+				found = append(found, filepath.Join(pending[0], entry.Name()))
+			} else if entry.IsDir() && !unsearched(entry.Name()) {
+				pending = append(pending, filepath.Join(pending[0], entry.Name()))
+			}
+		}
+		slices.Sort(pending[known:])
+	}
+	return found, nil
+}
+
+// credentialsAbove looks in the home folder, and in the folders from there down to the project.
+func (p Project) credentialsAbove() (found []string) {
+	dirs := []string{p.Home}
+	for dir := filepath.Dir(p.Dir); len(dir) > len(p.Home) && within(dir, p.Home); dir = filepath.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	for _, dir := range dirs {
+		entries, _ := readSome(dir, quickBudget) // a home folder need not exist
+		for _, entry := range entries {
+			if isCredential(dir, entry) {
+				found = append(found, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	return found
+}
+
+// isCredential passes over folders and links to them, such as a Python environment called .env.
+func isCredential(dir string, entry fs.DirEntry) bool {
+	if entry.IsDir() || !shell.IsCredentialName(entry.Name()) {
+		return false
+	}
+	info, err := os.Stat(filepath.Join(dir, entry.Name()))
+	return err != nil || !info.IsDir()
+}
+
+func readSome(dir string, limit int) ([]fs.DirEntry, error) {
+	file, err := os.Open(dir + string(filepath.Separator))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	entries, err := file.ReadDir(limit)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return entries, err
+}

@@ -1,0 +1,146 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/procura/procura/internal/shell"
+)
+
+// A Project is what the standard sandbox is made from. Paths are absolute.
+type Project struct {
+	Dir      string   // the project's top folder; see FindProject
+	Home     string   // the user's home folder
+	State    []string // Procura's own folders and key file, which are hidden
+	Writable bool     // whether the project and its build caches can be written; false for free commands
+	Write    []string // more writable folders or files
+	Thorough bool     // look further for credential files, where a few more milliseconds do not matter
+}
+
+// FindProject returns the project that dir belongs to: the top of its git work tree, or else dir itself. A repository
+// of the home folder, or of a shared folder such as /tmp, does not count.
+func FindProject(dir, home string) string {
+	dir, home = resolve(dir), resolve(home)
+	for top := dir; !within(home, top) && top != filepath.Dir(top); top = filepath.Dir(top) {
+		if info, err := os.Stat(top); err != nil || info.Mode()&os.ModeSticky != 0 {
+			break
+		}
+		if info, err := os.Lstat(filepath.Join(top, ".git")); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+			return top
+		}
+	}
+	return dir
+}
+
+// Spec returns the standard Spec, given the user's environment. The caller adds Args and the streams, may move Dir
+// within the project, and may append to Env, which has been cleared of secrets.
+func (p Project) Spec(environ []string) (Spec, error) {
+	if err := p.resolve(); err != nil {
+		return Spec{}, err
+	}
+	spec := Spec{Dir: p.Dir, Env: slices.Clone(environ), Write: slices.Clone(p.Write)}
+	if p.Writable {
+		spec.Write = append(spec.Write, p.Dir)
+	}
+	if Inside() { // the sandbox around this one has done the rest, and its variables lead to the gate
+		if p.Writable {
+			spec.Scratch = []string{"/"}
+		}
+		return spec, nil
+	}
+	spec.Env = slices.DeleteFunc(spec.Env, withheld)
+	spec.Hide = slices.Concat(p.State, shell.CredentialPaths(p.Home), sessionPaths(environ))
+	if !p.Writable {
+		spec.ReadOnly = append(spec.ReadOnly, p.Dir)
+	}
+	spec.ReadOnly = slices.Concat(spec.ReadOnly, []string{p.Home}, p.State)
+	repo := findRepository(p.Dir)
+	if len(spec.Write) > 0 {
+		spec.ReadOnly = slices.Concat(spec.ReadOnly, shell.RunsLater(p.Dir, p.Home), repo.runsLater(), ownBinary())
+	}
+	if p.Writable && repo.common != "" {
+		spec.Write = append(spec.Write, repo.common)
+	}
+	if err := p.hideCredentials(&spec, repo); err != nil {
+		return Spec{}, err
+	}
+	p.addCaches(&spec)
+	return spec, nil
+}
+
+// resolve frees Dir and Home of links, and refuses a project that would lay the whole account open.
+func (p *Project) resolve() error {
+	if !filepath.IsAbs(p.Dir) || !filepath.IsAbs(p.Home) {
+		return errors.New("the sandbox needs the project and the home folder as absolute paths; is HOME set?")
+	}
+	p.Dir, p.Home = resolve(p.Dir), resolve(p.Home)
+	if p.Writable && within(p.Home, p.Dir) {
+		return fmt.Errorf("%s cannot be a project, for your whole home folder would be writable; change to the project's own folder", p.Dir)
+	}
+	for _, dir := range p.Write {
+		if within(p.Home, resolve(dir)) {
+			return fmt.Errorf("%s cannot be writable, for it holds your whole home folder; name the folders that are needed", dir)
+		}
+		if within(filepath.Clean(dir), p.Dir) && !within(resolve(dir), p.Dir) { // an earlier command may have made the link
+			return fmt.Errorf("%s cannot be writable, for it is a link out of the project; name %s itself if you mean it", dir, resolve(dir))
+		}
+	}
+	for _, state := range p.State {
+		if within(p.Dir, resolve(state)) {
+			return fmt.Errorf("%s cannot be a project, for it is part of Procura's state; change to the project's own folder", p.Dir)
+		}
+	}
+	return nil
+}
+
+// withheld reports whether a variable looks secret, by its name or by a password in a URL, or leads to a part of the
+// user's session that is out of reach.
+func withheld(variable string) bool {
+	name, value, _ := strings.Cut(variable, "=")
+	switch name {
+	case "SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY":
+		return true
+	}
+	// git's settings by variable may carry a header with a token, and git stops if only some of them are left.
+	if strings.HasPrefix(name, "GIT_CONFIG_VALUE_") || name == "GIT_CONFIG_COUNT" || name == "GIT_CONFIG_PARAMETERS" {
+		return true
+	}
+	if strings.Contains(value, "://") {
+		if address, err := url.Parse(value); err == nil && address.User != nil {
+			if _, hasPassword := address.User.Password(); hasPassword || strings.HasPrefix(address.Scheme, "http") {
+				return true
+			}
+		}
+	}
+	return shell.SecretVariable(name)
+}
+
+// sessionPaths are where the keychain's socket, agents' sockets and login tickets are kept.
+func sessionPaths(environ []string) []string {
+	user := strconv.Itoa(os.Getuid())
+	paths := []string{"/run/user/" + user, "/tmp/krb5cc_" + user, lookup(environ, "XAUTHORITY"), lookup(environ, "SSH_AUTH_SOCK")}
+	return slices.DeleteFunc(paths, func(name string) bool { return !filepath.IsAbs(name) })
+}
+
+// ownBinary is this program, which the user will run again outside.
+func ownBinary() []string {
+	if name, err := os.Executable(); err == nil {
+		return []string{name}
+	}
+	return nil
+}
+
+func lookup(environ []string, name string) string {
+	for _, variable := range slices.Backward(environ) {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
