@@ -182,9 +182,10 @@ func (c *checker) checkTypes(source string, w want) (err error) {
 func explain(message string, w want) error {
 	rest, undeclared := strings.CutPrefix(message, "undeclared reference to '")
 	name, _, _ := strings.Cut(rest, "'")
+	variable, _, _ := strings.Cut(name, ".")
 	switch {
-	case undeclared && nearest(name, variableNames[:], 2) != "":
-		return fmt.Errorf("unknown name %s%s", quote(name), Suggest(name, variableNames[:]))
+	case undeclared && (w == wantBool || variable != name) && nearest(variable, variableNames[:], 2) != "":
+		return fmt.Errorf("unknown name %s%s", quote(variable), Suggest(variable, variableNames[:]))
 	case undeclared && w == wantBool:
 		return fmt.Errorf("unknown name %s; a condition is true, false, or an expression over %s, with text in quotes", quote(name), strings.Join(variableNames[:], ", "))
 	case undeclared:

@@ -40,7 +40,9 @@ func (p *Policy) Logged(in *Input) *Input {
 	if t.readsUnder("session", "used") != nil {
 		out.History.Used = in.History.Used
 	}
-	if len(t.Sensitive) > 0 || len(in.Call.Args) > maxLoggedArg {
+	if len(in.Call.Args) == 0 && slices.ContainsFunc(t.argsIn(InPath), func(a Arg) bool { return slices.Contains(t.Sensitive, a.Name) }) {
+		out.Call.Resource = t.Path // refused early, so it is the path as the agent wrote it
+	} else if size := len(in.Call.Args); size > maxLoggedArg || size > 0 && len(t.Sensitive) > 0 {
 		t.logArgs(out)
 	}
 	for _, l := range t.Lookups {
@@ -70,9 +72,7 @@ func (t *Tool) logArgs(out *Input) {
 			out.Withheld = append(out.Withheld, "args."+name)
 		}
 	}
-	if len(out.Call.Args) > 0 {
-		out.Call.Args, _ = encode(args)
-	}
+	out.Call.Args, _ = encode(args)
 }
 
 // hideElsewhere removes the other traces of a sensitive argument: a hash of the

@@ -269,12 +269,18 @@ func (b *binding) checkOpenQuery(ruled bool) *action.Problem {
 }
 
 // checkOpenNames refuses the names that a service could take for one that the
-// gate sets, or for a change of method.
+// gate sets or that a rule reads, or for a change of method.
 func (t *Tool) checkOpenNames(given values, in Place) *action.Problem {
+	reads := t.readsUnder("args", string(in))
 	for name := range given {
 		plain := plainName(name)
 		if strings.EqualFold(plain, "_method") {
 			return action.Problemf(action.NotListed, "%s would change the method", quote(name))
+		}
+		for _, path := range reads {
+			if len(path) > 0 && name != path[0] && within(plain, plainName(path[0])) {
+				return invalid("%s could be taken for %s; spell it that way", quote(name), quote(path[0]))
+			}
 		}
 		for _, s := range t.Set {
 			set := plainName(s.Name)
