@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/procura/procura/internal/shell"
 	"github.com/procura/procura/internal/testenv"
 )
 
@@ -170,6 +171,9 @@ func TestSandboxesShareAProject(t *testing.T) {
 	r := newRepository(t)
 	_, first := r.background("echo ready; until [ -e go ]; do sleep 0.02; done; rm go; ! echo x > .mcp.json")
 	r.refuses("echo x > .mcp.json")
+	if verdict := shell.Classify("git status", shell.Env{Project: r.Dir, Home: r.Home, FS: shell.Disk{}}); verdict.Class != shell.Free {
+		t.Errorf("among placeholders, git status is judged %+v", verdict)
+	}
 	same(t, "status outside meanwhile", r.outside("git status --short && git commit -q --allow-empty -m outside && touch go"), "")
 	if result := first.Wait(); result.Code != 0 {
 		t.Errorf("the second sandbox's end unguarded the first: %s", result)

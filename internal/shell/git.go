@@ -102,7 +102,7 @@ func (c *classifier) gitFolder(gitDir string) {
 		return
 	}
 	defer c.leave()
-	if common := strings.TrimSpace(c.gitFile(gitDir + "/commondir")); common != "" {
+	if common := strings.TrimSpace(c.gitFile(gitDir + "/commondir")); common != "" && common != "." { // "." is the sandbox's placeholder
 		c.gitFolder(absolute(common, scope{dirs: []string{gitDir}})[0])
 	}
 	c.gitConfig(gitDir+"/config", gitDir)

@@ -17,7 +17,7 @@ import (
 // Name is the whole command line of a sandbox's first process.
 const Name = "procura-sandbox"
 
-func init() { Enter() }
+func init() { Enter() } //nolint:gochecknoinits // entering this early is the point, and it costs other processes one comparison
 
 // Enter never returns in a sandbox's first process, and does nothing in any other.
 func Enter() {
