@@ -57,7 +57,9 @@ func (g *Gate) fetch(ctx context.Context, t *attempt, l policy.Lookup) (jsontext
 		return nil, problem
 	}
 	what := fmt.Sprintf("the lookup %s GET %s", l.Service, l.Request.Path)
-	reply, err := g.Sender.Send(ctx, t.outgoing(service, &l.Request))
+	out := t.outgoing(service, &l.Request)
+	out.Lookup = true
+	reply, err := g.Sender.Send(ctx, out)
 	if problem, ok := errors.AsType[*action.Problem](err); ok {
 		return nil, problem
 	}

@@ -21,6 +21,8 @@ type Outgoing struct {
 	Chain    grant.Chain
 	Scope    string
 	ActionID string
+	// Lookup marks the gate's own read of a record, as opposed to the action.
+	Lookup bool
 }
 
 // A Sender sends a request with the service's credential. Its error is an

@@ -56,22 +56,28 @@ func decodeText(src []byte) ([]byte, error) {
 	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
 }
 
-// parseYAML returns the text's one document.
+// parseYAML returns a policy's one document.
 func parseYAML(name string, text []byte) (*yaml.Node, error) {
+	return parseDocument(name, text, "policy", "version: 1")
+}
+
+// parseDocument returns the text's one document. Its errors say what kind of
+// file that is, and how one starts.
+func parseDocument(name string, text []byte, what, start string) (*yaml.Node, error) {
 	dec := yaml.NewDecoder(bytes.NewReader(text))
 	var doc, next yaml.Node
 	if err := dec.Decode(&doc); errors.Is(err, io.EOF) || err == nil && isNull(doc.Content[0]) {
-		return nil, fmt.Errorf("%s:1: the policy is empty; it starts with `version: 1`", name)
+		return nil, fmt.Errorf("%s:1: the %s is empty; it starts with `%s`", name, what, start)
 	} else if err != nil {
 		return nil, syntaxError(name, err)
 	}
 	if err := dec.Decode(&next); err != nil && !errors.Is(err, io.EOF) {
 		return nil, syntaxError(name, err)
 	} else if err == nil && !isNull(next.Content[0]) {
-		return nil, fmt.Errorf("%s:%d: a policy is one YAML document; remove the `---`", name, next.Line)
+		return nil, fmt.Errorf("%s:%d: a %s is one YAML document; remove the `---`", name, next.Line, what)
 	}
 	if nodes, size := maxNodes, 4*maxDocument; !fits(&doc, 0, &nodes, &size) {
-		return nil, fmt.Errorf("%s:1: with its aliases expanded, the policy is too large or too deep (up to %d values and %d levels)", name, maxNodes, maxNesting)
+		return nil, fmt.Errorf("%s:1: with its aliases expanded, the %s is too large or too deep (up to %d values and %d levels)", name, what, maxNodes, maxNesting)
 	}
 	return &doc, nil
 }
