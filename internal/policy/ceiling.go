@@ -91,7 +91,8 @@ func (p *Policy) MayHold(g *grant.Grant, now time.Time) error {
 func (p *Policy) known(g *grant.Grant) error {
 	services := append(p.ServiceNames(), action.Shell)
 	for _, name := range g.Services {
-		if name != "*" && !slices.ContainsFunc(services, grant.Patterns{name}.Match) {
+		// A ceiling may still name a service that has been disconnected.
+		if name != "*" && !slices.Contains(p.Agents[g.Agent].Services, name) && !slices.ContainsFunc(services, grant.Patterns{name}.Match) {
 			return fmt.Errorf("the policy has no service %s%s", quote(name), Suggest(name, services))
 		}
 	}

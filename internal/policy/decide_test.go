@@ -148,6 +148,7 @@ roles:
 agents:
   wide: {scopes: ["*"]}
   narrow: {scopes: ["doc:read"], services: [s]}
+  stale: {scopes: ["doc:read"], services: [s, disconnected]}
 limits: {max_depth: 1}
 `
 
@@ -197,16 +198,17 @@ func TestEmptyAgentsOrRolesAllowNobody(t *testing.T) {
 func TestMayHold(t *testing.T) {
 	p := parse(t, ceilings)
 	for spec, want := range map[string]string{
-		"ana wide * doc:*":       "",
-		"ana narrow s doc:read":  "",
-		"eve local shell *":      "",
-		"ana wdie s doc:read":    `did you mean "wide"`,
-		"ana wide archiv doc:*":  `did you mean "archive"`,
-		"ana wide s doc:raed":    `did you mean "doc:read"`,
-		"ana narrow s doc:write": "may not hold the scope",
-		"ana narrow * doc:read":  "may not use the service",
-		"bob wide s doc:write":   "no role",
-		"ana wide s *":           "no role",
+		"ana wide * doc:*":                "",
+		"ana narrow s doc:read":           "",
+		"ana stale disconnected doc:read": "",
+		"eve local shell *":               "",
+		"ana wdie s doc:read":             `did you mean "wide"`,
+		"ana wide archiv doc:*":           `did you mean "archive"`,
+		"ana wide s doc:raed":             `did you mean "doc:read"`,
+		"ana narrow s doc:write":          "may not hold the scope",
+		"ana narrow * doc:read":           "may not use the service",
+		"bob wide s doc:write":            "no role",
+		"ana wide s *":                    "no role",
 	} {
 		w := strings.Fields(spec)
 		err := p.MayHold(grant.Root(grant.Spec{User: grant.User{ID: w[0]}, Agent: w[1], Services: w[2:3], Scopes: w[3:]}, now), now)

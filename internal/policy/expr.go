@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
@@ -49,7 +50,10 @@ func parseCEL(source string) (*ast.AST, error) {
 	}
 	tree, errs := p.Parse(common.NewTextSource(source))
 	if list := errs.GetErrors(); len(list) > 0 {
-		return nil, errors.New(list[0].Message)
+		line, _ := common.NewTextSource(source).Snippet(list[0].Location.Line())
+		chars := []rune(line)
+		rest := string(chars[max(0, min(list[0].Location.Column(), len(chars))):])
+		return nil, fmt.Errorf("%s, at %s", strings.TrimPrefix(list[0].Message, "Syntax error: "), quote(clip(rest, 24)))
 	}
 	return tree, nil
 }

@@ -156,6 +156,17 @@ func TestDotSegments(t *testing.T) {
 	}
 }
 
+func TestSetNeverSendsAnEmptyFilter(t *testing.T) {
+	p := parse(t, withTools("t: {request: GET /t, set: {query.team: user.team}}"))
+	for _, attributes := range []string{`{}`, `{"team":""}`, `{"team":null}`, `{"team":[]}`, `{"team":{}}`} {
+		c := chain("ana", "a")
+		c[0].User.Attributes = []byte(attributes)
+		if _, req, problem := p.Match(act("s", "GET /t"), c, now); problem == nil || problem.Code != action.NotPermitted {
+			t.Errorf("%s: %+v, %v", attributes, req, problem)
+		}
+	}
+}
+
 func TestRefusalKeepsWhatIsKnown(t *testing.T) {
 	p := parse(t, shopText(t))
 	call, _, _ := p.Match(act("shop", "GET /admin"), chain("ana", "a"), now)

@@ -44,7 +44,7 @@ func Parse(name string, src []byte, readFile func(path string) ([]byte, error)) 
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{name: name, readFile: readFile}
+	r := &reader{name: name, readFile: readFile, lines: splitLines(text)}
 	d := r.document(tree.Content[0])
 	if err := r.err(); err != nil {
 		return nil, err

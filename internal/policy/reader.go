@@ -29,6 +29,7 @@ const (
 type reader struct {
 	name     string
 	readFile func(string) ([]byte, error)
+	lines    []string
 	faults   []fault
 	// last holds the checks that wait until every tool is read.
 	last []func()
@@ -53,7 +54,12 @@ type keys map[string]func(*yaml.Node)
 // decodeText turns a file as it was saved into UTF-8 with plain line ends.
 func decodeText(src []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), src)
-	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))), err
+}
+
+// splitLines cuts the text wherever YAML counts a new line.
+func splitLines(text []byte) []string {
+	return strings.Split(strings.NewReplacer("\u0085", "\n", "\u2028", "\n", "\u2029", "\n").Replace(string(text)), "\n")
 }
 
 // parseYAML returns a policy's one document.
@@ -150,6 +156,8 @@ func (r *reader) pairs(n *yaml.Node) []pair {
 			for _, source := range items(value) {
 				merged = append(merged, r.pairs(source)...)
 			}
+		} else if strings.TrimSpace(key.Value) != key.Value {
+			r.fail(key, "the key %s starts or ends with a blank; indent with plain spaces", quote(key.Value))
 		} else if line, twice := seen[key.Value]; twice {
 			r.fail(key, "%s is already given on line %d; keep one", quote(key.Value), line)
 		} else {
@@ -202,12 +210,23 @@ func (r *reader) text(n *yaml.Node) string {
 	switch {
 	case n.Kind != yaml.ScalarNode:
 		r.fail(n, "expected one value here, not a list or mapping; quote it if it holds `{`, `[` or `: `")
-	case strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!"):
+	case r.tagged(n):
 		r.fail(n, "YAML takes a leading `!` for a tag; put the whole value in quotes")
 	case isNull(n) || strings.TrimSpace(n.Value) == "":
 		r.fail(n, "a value is missing here")
 	}
 	return strings.TrimSpace(n.Value)
+}
+
+// tagged reports whether a value starts with "!". YAML drops a lone one without
+// a trace, which would turn a rule into its opposite, so only the text can tell.
+func (r *reader) tagged(n *yaml.Node) bool {
+	if n.Line < 1 || n.Line > len(r.lines) || !strings.Contains(r.lines[n.Line-1], "!") {
+		return false
+	}
+	column := 0
+	rest := strings.TrimLeftFunc(r.lines[n.Line-1], func(rune) bool { column++; return column < n.Column })
+	return strings.HasPrefix(strings.TrimSpace(strings.TrimPrefix(rest, "&"+n.Anchor)), "!")
 }
 
 func (r *reader) textTo(to *string) func(*yaml.Node) {
