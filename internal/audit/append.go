@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -38,7 +39,9 @@ func Append(tx *store.Tx, e *Entry) error {
 		return err
 	}
 	tx.Append(row)
-	tx.Head = store.Head{Size: t.size, Frontier: t.frontier, Open: summarise(tx.Head.Open, &e.Leaf)}
+	tx.Head = store.Head{Size: t.size, Frontier: t.frontier, Open: tx.Head.Open}
+	tx.Head.Open.Names = bytes.Clone(tx.Head.Open.Names) // a job that fails goes back to the old bytes
+	summarise(&tx.Head.Open, &e.Leaf)
 	if t.size%blockSize == 0 {
 		tx.AppendBlock(tx.Head.Open)
 		tx.Head.Open = store.Block{}

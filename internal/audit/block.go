@@ -1,20 +1,23 @@
 package audit
 
 import (
+	"encoding/binary"
 	"hash/fnv"
 	"strconv"
 
 	"github.com/procura/procura/internal/store"
 )
 
-// Each run of blockSize entries has a summary: its span of time, and a Bloom
-// filter of the names in its leaves. A search reads only the blocks that may
-// hold what it wants. The summary of the open block is part of the head, so
-// keeping it costs a commit no further write. These sizes are stored format.
+// Each run of blockSize entries has a summary: its span of time, a Bloom filter
+// of the names in its leaves, and after the filter its reach. A search reads
+// only the blocks that may hold what it wants. The summary of the open block is
+// part of the head, so keeping it costs a commit no further write. These sizes
+// are stored format.
 const (
 	blockSize   = 256
 	filterBytes = 1280
 	filterBits  = 5 // set for each name
+	namesBytes  = filterBytes + 8
 )
 
 // blockOf returns the number of the block that holds an entry.
@@ -25,42 +28,47 @@ func blockOf(seq int64) int64 { return (seq - 1) / blockSize }
 func outcomesOf(n int64) string { return "outcomes of " + strconv.FormatInt(n, 10) }
 
 // names returns what a leaf can be found by.
-func (l *Leaf) names() []string {
+func (l *Leaf) names() [10]string {
 	if l.Kind == KindOutcome {
-		return []string{outcomesOf(blockOf(l.Of))}
+		return [10]string{outcomesOf(blockOf(l.Of)), l.User}
 	}
-	return []string{
+	return [...]string{
 		string(l.Kind), l.ActionID, l.User, l.Agent, l.Session, l.Credential, l.DelegatedBy,
 		l.Audience, string(l.Decision), l.ApprovalID,
 	}
 }
 
-// summarise returns b with one more leaf in it. It leaves b's own bytes alone,
-// since a job that fails goes back to them.
-func summarise(b store.Block, l *Leaf) store.Block {
+// summarise adds a leaf to its block's summary, in place.
+func summarise(b *store.Block, l *Leaf) {
 	at := l.Time.UnixMicro()
-	if len(b.Names) != filterBytes {
-		b = store.Block{Earliest: at, Latest: at, Names: make([]byte, filterBytes)}
+	if len(b.Names) != namesBytes {
+		*b = store.Block{Earliest: at, Latest: at, Names: make([]byte, namesBytes)}
 	}
 	b.N, b.Earliest, b.Latest = blockOf(l.Seq), min(b.Earliest, at), max(b.Latest, at)
-	shared := true
 	for _, name := range l.names() {
-		if name == "" || mayHold(b, name) {
+		if name == "" {
 			continue
-		}
-		if shared {
-			b.Names, shared = append([]byte(nil), b.Names...), false
 		}
 		for _, bit := range bitsOf(name) {
 			b.Names[bit/8] |= 1 << (bit % 8)
 		}
 	}
-	return b
+	if l.Kind == KindOutcome {
+		binary.BigEndian.PutUint64(b.Names[filterBytes:], uint64(max(reach(*b), b.N-blockOf(l.Of))))
+	}
+}
+
+// reach returns how many blocks back the oldest action lies whose outcome is in b.
+func reach(b store.Block) int64 {
+	if len(b.Names) != namesBytes {
+		return b.N
+	}
+	return int64(binary.BigEndian.Uint64(b.Names[filterBytes:]))
 }
 
 // mayHold is false only if no leaf in the block has the name.
 func mayHold(b store.Block, name string) bool {
-	if len(b.Names) != filterBytes {
+	if len(b.Names) != namesBytes {
 		return true
 	}
 	for _, bit := range bitsOf(name) {

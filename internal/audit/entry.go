@@ -40,6 +40,7 @@ const (
 	KindPolicy     action.Kind = "policy"
 	KindSecret     action.Kind = "secret"
 	KindNote       action.Kind = "note"
+	KindErasure    action.Kind = "erasure"
 )
 
 // The values of human_confirmation.
@@ -81,6 +82,8 @@ type Leaf struct {
 	Tool          string `json:"tool,omitempty"`
 	Scope         string `json:"scope,omitempty"`
 	PolicyVersion string `json:"policy_version,omitempty"`
+	// Class is a command's class.
+	Class string `json:"class,omitempty"`
 
 	Decision     action.Verdict `json:"decision,omitempty"`
 	Code         action.Code    `json:"code,omitempty"`
@@ -94,7 +97,16 @@ type Leaf struct {
 	// Status is the HTTP status or the exit code.
 	Status *int `json:"status,omitzero"`
 
+	// Before is on an erasure, which covers the details of the entries with a
+	// lower seq: those of User, or all of them if it names none.
+	Before int64 `json:"before,omitzero"`
+
 	DetailsHash string `json:"details,omitempty"`
+}
+
+// IsAction tells an attempt from the entries that record changes and outcomes.
+func (l *Leaf) IsAction() bool {
+	return l.Kind == action.HTTP || l.Kind == action.MCP || l.Kind == action.Command || l.Kind == action.File
 }
 
 // Details are the part of an entry that can be erased.

@@ -40,6 +40,7 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.revokeCommand(),
 			a.approveCommand(),
 			a.rejectCommand(),
+			a.auditCommand(),
 			a.doctorCommand(),
 		},
 		otherGroup: {
