@@ -27,29 +27,33 @@ func (a Admin) Grant(spec grant.Spec, host string) (issued gate.Issued, err erro
 		spec.User.Issuer = grant.OwnerIssuer
 	}
 	err = a.Gate.Store.Update(func(tx *store.Tx) error {
-		p, err := tx.Policy()
-		if err != nil {
-			return err
-		}
-		services, scopes, err := p.Ceiling(spec.User, spec.Agent, tx.Now)
-		if err != nil {
-			return action.Problemf(action.OutOfScope, "%v", err)
-		}
-		g := grant.Root(spec, tx.Now)
-		g.Host = host
-		if len(spec.Services) == 0 {
-			g.Services = services
-		}
-		if len(spec.Scopes) == 0 {
-			g.Scopes = scopes
-		}
-		if err := p.MayHold(g, tx.Now); err != nil {
-			return action.Problemf(action.OutOfScope, "%v", err)
-		}
-		issued, err = gate.Issue(tx, g, a.By)
+		issued, err = a.issue(tx, spec, host)
 		return err
 	})
 	return issued, err
+}
+
+func (a Admin) issue(tx *store.Tx, spec grant.Spec, host string) (none gate.Issued, err error) {
+	p, err := tx.Policy()
+	if err != nil {
+		return none, err
+	}
+	services, scopes, err := p.Ceiling(spec.User, spec.Agent, tx.Now)
+	if err != nil {
+		return none, action.Problemf(action.OutOfScope, "%v", err)
+	}
+	g := grant.Root(spec, tx.Now)
+	g.Host = host
+	if len(spec.Services) == 0 {
+		g.Services = services
+	}
+	if len(spec.Scopes) == 0 {
+		g.Scopes = scopes
+	}
+	if err := p.MayHold(g, tx.Now); err != nil {
+		return none, action.Problemf(action.OutOfScope, "%v", err)
+	}
+	return gate.Issue(tx, g, a.By)
 }
 
 // Grants returns the selected grants that are in force, or else all of them.

@@ -41,6 +41,9 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.approveCommand(),
 			a.rejectCommand(),
 			a.auditCommand(),
+			a.serveCommand(),
+			a.hostCommand(),
+			a.jwksCommand(),
 			a.doctorCommand(),
 		},
 		otherGroup: {

@@ -11,6 +11,7 @@ package gate
 import (
 	"fmt"
 	"os"
+	"sync/atomic"
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/store"
@@ -26,7 +27,9 @@ type Gate struct {
 	// Sender reaches the services. A policy's tests put their records in its place.
 	Sender Sender
 
-	process string
+	process    string
+	limits     limits
+	keptSigner atomic.Pointer[keptSigner]
 }
 
 // Open returns the gate of a home.
@@ -48,6 +51,7 @@ func Open(o store.Options, keys vault.Keys) (*Gate, error) {
 
 // Close logs the outcomes that are still queued, and closes the store.
 func (g *Gate) Close() error {
+	g.logTallies()
 	g.Upstream.Close()
 	return g.Store.Close()
 }

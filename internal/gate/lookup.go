@@ -59,6 +59,9 @@ func (g *Gate) fetch(ctx context.Context, t *attempt, l policy.Lookup) (jsontext
 	what := fmt.Sprintf("the lookup %s GET %s", l.Service, l.Request.Path)
 	out := t.outgoing(service, &l.Request)
 	out.Lookup = true
+	if service.Auth == "delegated" {
+		out.Scope = t.lookupScope(l)
+	}
 	reply, err := g.Sender.Send(ctx, out)
 	if problem, ok := errors.AsType[*action.Problem](err); ok {
 		return nil, problem

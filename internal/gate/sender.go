@@ -75,9 +75,10 @@ func (n network) Send(ctx context.Context, out *Outgoing) (*upstream.Response, e
 // slot returns where the secret for this call is. A user's own comes first, and
 // a per-user service never falls back to the shared one.
 func (n network) slot(out *Outgoing) (vault.Slot, error) {
-	slot := vault.Slot{Service: out.Service.Name, User: out.Chain[0].User.ID, Binding: out.Service.Binding()}
-	if out.Service.PerUser {
-		return slot, nil
+	user, err := n.gate.userName(out.Chain[0])
+	slot := vault.Slot{Service: out.Service.Name, User: user, Binding: out.Service.Binding()}
+	if err != nil || out.Service.PerUser {
+		return slot, err
 	}
 	own, err := n.gate.Store.Secret(slot.Service, slot.User)
 	if own == nil {
@@ -95,6 +96,8 @@ func (n network) credential(ctx context.Context, out *Outgoing, slot vault.Slot)
 	switch out.Service.Auth {
 	case "none":
 		return "", nil
+	case "delegated":
+		return n.gate.delegatedToken(out)
 	case "oauth":
 		return n.refresh(ctx, out.Service, slot, expired)
 	}
