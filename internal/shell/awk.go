@@ -131,9 +131,7 @@ func (c *classifier) awkSymbol(p *awkProgram, s scope) bool {
 		}
 	case '<':
 		if p.getline {
-			name := p.awkFile()
-			c.read(name, s)
-			return !strings.HasPrefix(name, "/inet")
+			c.read(p.awkFile(), s)
 		}
 	case '@':
 		return false

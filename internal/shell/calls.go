@@ -2,7 +2,6 @@ package shell
 
 import (
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -149,18 +148,29 @@ func (c *classifier) simple(argv []string, s scope) result {
 				s = c.assign(name, union(s.vars[name], []string{""}), false, s)
 			}
 		}
+	case "break", "continue":
+		c.jumps = append(c.jumps, s)
+	case "shift":
+		for _, name := range strings.Fields("1 2 3 4 5 6 7 8 9 @") {
+			s = s.with(name, unknown)
+		}
 	case "eval":
 		c.find(confinable, "uses eval")
 		s = c.nested(strings.Join(args, " "), s)
 	default:
-		out := c.run(argv, s)
-		if expanded := c.expandGlobs(argv, s); expanded != nil {
-			c.run(expanded, s)
-		}
-		return result{s, s, out}
+		return result{s, s, c.runGlobbed(argv, s)}
 	}
 	c.checkRules(argv)
 	return unchanged(s)
+}
+
+// runGlobbed judges a command both as written and with its wildcards expanded.
+func (c *classifier) runGlobbed(argv []string, s scope) []string {
+	out := c.run(argv, s)
+	defer func(outer bool) { c.expanded = outer }(c.expanded)
+	c.expanded = true
+	c.run(c.expandGlobs(argv, s), s)
+	return out
 }
 
 // expandGlobs returns the command as the shell would pass it on today, where a
@@ -268,75 +278,4 @@ func (c *classifier) readInto(argv []string, s scope) scope {
 		s = c.assign(name, values, false, s)
 	}
 	return s
-}
-
-func (c *classifier) checkRules(argv []string) {
-	if rule := c.env.Rules.blocks(argv); rule != "" {
-		c.find(forbidden, "is blocked by the policy (%s)", rule)
-	}
-}
-
-// run judges a program with its arguments, and returns what it may print.
-func (c *classifier) run(argv []string, s scope) []string {
-	if len(argv) == 0 || !c.enter() {
-		return nil
-	}
-	defer c.leave()
-	defer func(outer bool) { c.trusted = outer }(c.trusted)
-	c.trusted = c.env.Rules.frees(argv)
-	c.checkRules(argv)
-
-	dir, name := path.Split(argv[0])
-	if dir != "" && !names().programFolders.has(dir) {
-		// It is not the program that the tables describe, but may well be as harmful.
-		c.find(confinable, "runs %s", argv[0])
-		c.mention(argv[0], s)
-	}
-	if isWild(name) && len(name) > 1 {
-		c.find(asks, "runs a program named by a wildcard (%s)", name)
-	}
-	switch name {
-	case "find", "gfind":
-		return c.findFiles(argv[1:], s)
-	case "procura":
-		c.procura(argv[1:], s)
-		return nil
-	case "test", "[":
-		c.testBuiltin(argv[1:])
-		return nil
-	}
-	return c.program(name, argv[1:], s)
-}
-
-// testBuiltin looks for "-v NAME", where bash evaluates the name.
-func (c *classifier) testBuiltin(args []string) {
-	for i, arg := range args {
-		afterV := i > 0 && (args[i-1] == "-v" || mayBeFlag(args[i-1]))
-		if strings.Contains(arg, spread) || afterV && strings.ContainsAny(arg, opaque+"["+bracket) {
-			c.evaluates()
-		}
-	}
-}
-
-// procura judges Procura's own command line. The agent's commands are free, as
-// the gate decides them itself; every other command is the owner's.
-func (c *classifier) procura(args []string, s scope) {
-	if c.procuraChanged {
-		c.find(forbidden, "runs procura with its PROCURA_* variables changed")
-	}
-	if _, moved := s.vars["HOME"]; moved || s.vars["XDG_DATA_HOME"] != nil {
-		c.find(forbidden, "runs procura with its state folder changed")
-	}
-	switch {
-	case len(args) == 0, oneOf(args[0], "exec check note request instructions version help"):
-	case oneOf(args[0], "get post put patch delete call"):
-		for _, arg := range args[1:] {
-			if _, file, ok := strings.Cut(arg, "@"); ok && !strings.HasPrefix(arg, "{") {
-				c.mention(file, s)
-			}
-		}
-	case len(args) <= 2 && oneOf(args[len(args)-1], "--help -h --version") && !isMarked(args[0]):
-	default:
-		c.find(forbidden, "runs \"procura %s\", which is for the owner alone", args[0])
-	}
 }

@@ -111,7 +111,7 @@ func (c *classifier) glob(pattern string) []string {
 					}
 				})
 			case isMarked(segment):
-				dots := hasHole(segment) || i > 0 && segments[i-1] == deep
+				dots := i > 0 && segments[i-1] == deep
 				for _, e := range c.list(dir + "/") {
 					if matchGlob(segment, e.Name()) || dots && matchName(segment, e.Name()) {
 						next = append(next, dir+"/"+e.Name())
@@ -158,7 +158,7 @@ func overlap(pattern, protected string) (inside, above bool) {
 		want, pattern, _ = strings.Cut(pattern, "/")
 		have, protected, _ = strings.Cut(protected, "/")
 		if want == deep || want == deepVisible {
-			return false, matchName(path.Base(pattern), have) // only an unfiltered walk takes whole folders
+			return false, pattern == star // only an unfiltered walk takes whole folders
 		}
 		if isOpaque(want) || !matchGlob(want, have) {
 			return false, false

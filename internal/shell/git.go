@@ -8,14 +8,8 @@ import (
 
 func (c *classifier) gitArgument(role, arg string, v *invocation, s scope) {
 	switch role {
-	case "revision": // a commit, a path, or COMMIT:PATH
-		if i := strings.LastIndex(arg, ":"); i >= 0 && !strings.HasPrefix(arg, ":!") && !strings.HasPrefix(arg, ":(exclude)") {
-			c.read("./"+arg[i+1:], s)
-		} else if i < 0 && v.words[1] == "diff" && !c.inProject(c.resolve(absolute(arg, s)[0])) && strings.Contains(arg, "/") && !isMarked(arg) {
-			c.readTree(arg, search{}, s) // outside a repository it compares whole folders
-		} else if i < 0 && strings.Trim(arg, token+number+".^~0123456789") != "" {
-			c.readArgument(arg, v, s)
-		}
+	case "revision":
+		c.revision(arg, v, s)
 	case "checkout": // a file is overwritten; a branch is only switched to
 		ext := strings.TrimPrefix(path.Ext(arg), ".")
 		looksLikeFile := arg == "." || isWild(arg) || isOpaque(arg) || strings.HasSuffix(arg, "/") || ext != "" && ext[0] > '9' && ext != "x"
@@ -38,6 +32,32 @@ func (c *classifier) gitArgument(role, arg string, v *invocation, s scope) {
 			}
 		}
 	}
+}
+
+// revision judges a commit, a path, or COMMIT:PATH. What is committed counts as
+// a credential only when it is named as one; diff can also read what is not committed.
+func (c *classifier) revision(arg string, v *invocation, s scope) {
+	colon := strings.LastIndex(arg, ":")
+	switch {
+	case strings.HasPrefix(arg, ":!"), strings.HasPrefix(arg, ":(exclude)"), strings.Trim(arg, token+number+".^~") == "" && hasHole(arg):
+	case v.has("recursive"):
+		c.readTree(arg, search{}, s)
+	case colon >= 0 || v.words[1] != "diff":
+		if name := arg[colon+1:]; !isWild(name) || aimsAtCredential(path.Base(name)) {
+			c.mention("./"+name, s)
+		}
+	case path.IsAbs(arg) || strings.HasPrefix(arg, "../"), !c.inRepository(s):
+		c.readTree(arg, search{}, s)
+	default:
+		c.read(arg, s)
+	}
+}
+
+func (c *classifier) inRepository(s scope) bool {
+	return !slices.ContainsFunc(s.dirs, func(dir string) bool {
+		top, _ := c.repository(dir)
+		return top == ""
+	})
 }
 
 // repository returns the top of the work tree that holds dir, and its git folder.

@@ -79,7 +79,11 @@ func (v *invocation) parse(args []string) bool {
 			v.marks = append(v.marks, v.entry.flags[arg].marks...)
 		case !ended && isFlag(arg):
 			i += v.parseFlag(arg, args[i+1:])
+		case arg == "" && role == "sed" && v.has("inplace"): // BSD's sed -i ''
 		case len(v.operands) == 0 && v.subcommand(arg):
+		case role == "text" && v.role(len(v.roles)) == "command" && isMarked(arg): // it may be several words
+			v.distrust(arg)
+			v.operands = append(v.operands, arg)
 		case oneOf(role, "command xargs joined env shell") || v.has("stops"):
 			v.operands = append(v.operands, args[i:]...)
 			return true
@@ -156,20 +160,13 @@ func (v *invocation) use(name string, f flag, value string, attached bool, rest 
 // program judges a program by the tables, and returns what it may print.
 func (c *classifier) program(name string, args []string, s scope) []string {
 	e := lookup(name)
-	if name == ":" { // which the tables cannot spell
-		e = lookup("true")
-	}
 	if e == nil {
 		e = &entry{form: form{effect: "unknown"}}
 	}
-	if strings.HasPrefix(name, "python") && len(args) > 1 && args[0] == "-m" && oneOf(args[1], "pip keyring twine") {
-		c.find(confinable, "runs Python's %s, which a module in this folder could replace", args[1])
-		return c.program(args[1], args[2:], s)
-	}
 	v := &invocation{}
 	v.open(name, e)
-	if v.has("bundled") && len(args) > 0 && !isFlag(args[0]) && isName(args[0]) { // tar xzf
-		args = append([]string{"-" + args[0]}, args[1:]...)
+	if v.has("bundled") && len(args) > 0 && isName(args[0]) { // tar xzf
+		args = unbundle(args, e)
 	}
 	if !v.parse(args) {
 		return nil
@@ -198,6 +195,18 @@ func (c *classifier) program(name string, args []string, s scope) []string {
 		out = c.output(v, s)
 	}
 	return out
+}
+
+// unbundle rewrites "tar xfz FILE" as "tar -x -f FILE -z".
+func unbundle(args []string, e *entry) (flags []string) {
+	rest := args[1:]
+	for _, letter := range args[0] {
+		name := "-" + string(letter)
+		if flags = append(flags, name); e.flags[name].role != "" && len(rest) > 0 {
+			flags, rest = append(flags, rest[0]), rest[1:]
+		}
+	}
+	return append(flags, rest...)
 }
 
 // effect records what a program does whatever its operands are. It reports
@@ -263,8 +272,10 @@ func (c *classifier) operands(v *invocation, s scope) []string {
 				continue
 			}
 			c.argument(role, operand, v, s)
-			if strings.ContainsAny(operand, spread+wildcards) && !oneOf(role, "sed awk jq") { // it may fill the later places too
-				c.argument(v.role(len(v.roles)), operand, v, s)
+			// It may be several words, which fill the later places too.
+			last := v.role(len(v.roles))
+			if several := strings.ContainsAny(operand, spread+wildcards) || hasHole(operand) && last != "read"; several && last != role && !oneOf(last, "command revision") {
+				c.argument(last, operand, v, s)
 			}
 		}
 	}

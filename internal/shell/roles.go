@@ -29,6 +29,13 @@ func (c *classifier) argument(role, arg string, v *invocation, s scope) {
 		if arg != "-" {
 			c.write(arg, s)
 		}
+	case "erase": // empties a file, also through a link
+		c.remove(arg, s)
+		c.write(arg, s)
+	case "measure": // shows a sum or a count, which says something of the contents
+		if c.look(arg, s); !isMarked(arg) && !c.expanded {
+			c.mention(arg, s)
+		}
 	case "delete":
 		c.remove(arg, s)
 	case "move":
@@ -69,7 +76,7 @@ func (c *classifier) special(role, arg string, v *invocation, s scope) {
 			c.effect("system", v, s)
 		}
 	case "ps": // in BSD syntax, "e" shows each process's environment
-		if isOpaque(arg) || strings.Contains(arg, "e") && isName(arg) {
+		if isOpaque(arg) || strings.Contains(arg, "e") && strings.Trim(arg, "acefghjlmnruvwxSTHLMZo") == "" && !oneOf(arg, "uname euser fname") {
 			c.printsEnvironment()
 		}
 	case "format": // printf's %n sets a variable

@@ -114,6 +114,7 @@ func (c *classifier) assign(name string, values []string, exported bool, s scope
 	case !isName(name):
 		c.find(confinable, "sets a variable whose name is known only when it runs")
 	case names().harmlessVariables.has(name) && !slices.ContainsFunc(values, func(v string) bool { return isOpaque(v) && name != "IFS" }):
+	case name == "GOCACHE" && len(values) == 1 && !isMarked(values[0]) && c.inTemp(c.resolve(values[0])):
 	case strings.HasSuffix(name, "PAGER") && slices.IndexFunc(values, func(v string) bool { return v != "cat" && v != "" }) < 0:
 	case exported || names().steerVariables.has(name):
 		c.find(confinable, "sets %s, which can change what programs do", name)

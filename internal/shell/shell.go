@@ -109,8 +109,10 @@ type classifier struct {
 	network bool
 	paths   []string
 
-	trusted        bool // the policy lists the program at hand as free
-	procuraChanged bool // a PROCURA_* variable has been set or removed
+	trusted        bool    // the policy lists the program at hand as free
+	expanded       bool    // its wildcards have been replaced by the names that they match
+	procuraChanged bool    // a PROCURA_* variable has been set or removed
+	jumps          []scope // at each break or continue in the loops at hand
 	checkedRepos   []string
 
 	depth, steps, bytes, entries int

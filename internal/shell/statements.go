@@ -75,6 +75,9 @@ func (c *classifier) stmt(stmt *syntax.Stmt, s scope) result {
 		mixed = mixed || redirect.Op == syntax.DplOut
 	}
 	r := c.command(stmt.Cmd, inner)
+	if len(stmt.Redirs) > 0 { // if one fails, the command does not run
+		r.failed = c.merge(r.failed, s)
+	}
 	r.ok.stdin, r.failed.stdin = s.stdin, s.stdin
 	switch {
 	case stmt.Background:
@@ -134,7 +137,10 @@ func (c *classifier) command(cmd syntax.Command, s scope) result {
 	case *syntax.IfClause:
 		s = c.ifClause(cmd, s)
 	case *syntax.WhileClause:
-		s = c.loop(s, func(s scope) scope { return c.either(c.stmts(cmd.Do, c.either(c.stmts(cmd.Cond, s)))) })
+		s = c.loop(s, func(s scope) scope {
+			s = c.either(c.stmts(cmd.Cond, s))
+			return c.merge(s, c.either(c.stmts(cmd.Do, s)))
+		})
 	case *syntax.ForClause:
 		s = c.forClause(cmd, s)
 	case *syntax.CaseClause:
@@ -189,7 +195,7 @@ func (c *classifier) binary(cmd *syntax.BinaryCmd, s scope) result {
 			r = result{ok: next.ok, failed: c.merge(r.failed, next.failed)}
 		case syntax.OrStmt:
 			next := c.stmt(link.Y, r.failed)
-			if call, ok := link.Y.Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 && call.Args[0].Lit() == "exit" && len(link.Y.Redirs) == 0 && len(call.Args) < 3 {
+			if exits(link.Y) {
 				next = unchanged(r.ok)
 			}
 			r = result{ok: c.merge(r.ok, next.ok), failed: next.failed}
@@ -204,6 +210,15 @@ func (c *classifier) binary(cmd *syntax.BinaryCmd, s scope) result {
 		}
 	}
 	return r
+}
+
+// exits reports whether a statement certainly ends the shell.
+func exits(stmt *syntax.Stmt) bool {
+	call, ok := stmt.Cmd.(*syntax.CallExpr)
+	if !ok || len(call.Args) == 0 || call.Args[0].Lit() != "exit" || len(stmt.Redirs) > 0 {
+		return false
+	}
+	return len(call.Args) == 1 || len(call.Args) == 2 && oneOf(call.Args[1].Lit(), "0 1 2")
 }
 
 func (c *classifier) ifClause(clause *syntax.IfClause, s scope) scope {
@@ -223,8 +238,12 @@ func (c *classifier) ifClause(clause *syntax.IfClause, s scope) scope {
 
 // loop judges a body until another pass could show nothing new.
 func (c *classifier) loop(s scope, body func(scope) scope) scope {
+	outer := len(c.jumps)
 	for pass := 0; c.enter(); pass++ {
 		after := c.merge(s, body(s))
+		for _, jump := range c.jumps[outer:] { // an outer loop sees them too, for "break 2"
+			after = c.merge(after, jump.reading(s.stdin))
+		}
 		c.leave()
 		wide, changed := widen(s, after)
 		if !changed {

@@ -80,6 +80,9 @@ func matchName(pattern, name string) bool {
 	if !isMarked(pattern) {
 		return strings.EqualFold(pattern, name)
 	}
+	if pattern == number && !strings.ContainsAny(name, "0123456789") {
+		return false
+	}
 	if i, j := strings.Index(pattern, bracket), strings.LastIndex(pattern, "]"); i >= 0 && j > i {
 		pattern = pattern[:i] + star + pattern[j+1:]
 	}

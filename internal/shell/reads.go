@@ -105,7 +105,7 @@ func (c *classifier) guarded(p string) bool {
 // look judges a use of a file's name and size, but not of its contents.
 func (c *classifier) look(name string, s scope) {
 	for _, p := range absolute(name, s) {
-		if p = c.resolve(p); !isWild(p) {
+		if p = c.resolve(p); !isWild(p) && !c.expanded {
 			c.guarded(p)
 		}
 	}
@@ -143,7 +143,9 @@ func (c *classifier) read(name string, s scope) (all []string) {
 	return all
 }
 
-func isSocketPath(p string) bool { return within(p, "/dev/tcp") || within(p, "/dev/udp") }
+func isSocketPath(p string) bool {
+	return within(p, "/dev/tcp") || within(p, "/dev/udp") || strings.HasPrefix(p, "/inet")
+}
 
 func (c *classifier) useNetwork(who string) {
 	c.network = true
@@ -215,108 +217,4 @@ func (c *classifier) readBelow(root string, q search, s scope) {
 			c.find(asks, "reads credentials (%s) as it goes through the folder; exclude them or name a file type", c.short(p))
 		}
 	})
-}
-
-func (c *classifier) inProject(p string) bool { return withinAny(p, c.where().project) }
-
-// inTemp leaves out a home folder that itself lies in a temporary one.
-func (c *classifier) inTemp(p string) bool {
-	w := c.where()
-	return slices.ContainsFunc(w.temp, func(temp string) bool {
-		return within(p, temp) && (!withinAny(p, w.home) || withinAny(temp, w.home) && !slices.Contains(w.home, temp))
-	})
-}
-
-// change applies the rules common to writing and deleting.
-func (c *classifier) change(p, verb string) {
-	c.touch(p)
-	switch w := c.where(); {
-	case c.guarded(p):
-	case names().disks.has(literal(p)):
-		c.find(forbidden, "wipes the disk %s", p)
-	case reachesAny(p, w.hooks), path.Base(p) == "procura" && !c.inProject(p) && !c.inTemp(p) && !c.isDir(p):
-		c.find(forbidden, "could switch Procura's hook off (%s)", c.short(p))
-	case c.isCredential(p):
-		c.find(asks, "%s credentials (%s)", verb, c.short(p))
-	case reachesAny(p, w.later), strings.Contains(strings.ToLower(p)+"/", "/.git/") && !c.inTemp(p):
-		c.find(asks, "%s %s, which decides what other tools run later", verb, c.short(p))
-	}
-}
-
-// write judges the creation or change of a file.
-func (c *classifier) write(name string, s scope) {
-	if name == "-" {
-		name = "./-"
-	}
-	all, final := c.targets(name, s)
-	for _, p := range all {
-		if !isStream(p) && !isSocketPath(p) {
-			c.change(p, "writes to")
-		}
-	}
-	for _, p := range final {
-		switch {
-		case isStream(p) && !isMarked(p):
-		case isSocketPath(p):
-			c.useNetwork(p)
-		case c.inProject(p) || c.inTemp(p) || p != "" && isOpaque(p[:1]):
-			trusted := c.trusted
-			c.trusted = false
-			c.find(confinable, "writes to %s", c.short(p))
-			c.trusted = trusted
-		default:
-			c.find(asks, "writes to %s, outside the project", c.short(p))
-		}
-	}
-}
-
-// wipes blocks a change to all of the root, the home folder or a system folder,
-// or to a folder that holds Procura's state or hook.
-func (c *classifier) wipes(p string) {
-	whole := p
-	for oneOf(path.Base(whole), star+" "+star+star+" ."+star+" "+deep) {
-		whole = path.Dir(whole)
-	}
-	switch w := c.where(); {
-	case whole == "/" || names().systemFolders.has(whole):
-		c.find(forbidden, "wipes the system (%s)", p)
-	case !isMarked(whole) && holdsAny(whole, w.home):
-		c.find(forbidden, "wipes the home folder")
-	case holdsAny(p, w.state):
-		c.find(forbidden, "touches Procura's own state (in %s)", c.short(p))
-	case holdsAny(p, w.hooks) && (!c.inProject(p) && !holdsAny(p, w.project) || c.holdsLiveHook(p)):
-		c.find(forbidden, "could switch Procura's hook off (%s)", c.short(p))
-	}
-}
-
-// holdsLiveHook reports whether p is a client's own folder with settings in it.
-func (c *classifier) holdsLiveHook(p string) bool {
-	return !holdsAny(p, c.where().project) && slices.ContainsFunc(c.where().hooks, func(hook string) bool {
-		return within(hook, p) && c.exists(hook)
-	})
-}
-
-// remove judges the deletion of a file or of a folder with all in it.
-func (c *classifier) remove(name string, s scope) {
-	all, final := c.targets(name, s)
-	for _, p := range all {
-		c.wipes(p)
-		c.change(p, "deletes")
-	}
-	for _, p := range final {
-		if c.inTemp(p) && !isOpaque(p) && !c.inProject(p) && !holdsAny(p, c.where().project) && !slices.Contains(c.where().temp, p) {
-			c.find(confinable, "deletes %s", p)
-		} else {
-			c.find(asks, "deletes %s", c.short(p))
-		}
-	}
-}
-
-// writeTree judges a change to a folder and all in it, short of deleting it.
-func (c *classifier) writeTree(name string, s scope) {
-	c.write(name, s)
-	all, _ := c.targets(name, s)
-	for _, p := range all {
-		c.wipes(p)
-	}
 }
