@@ -34,7 +34,7 @@ func (a *app) gate() (*gate.Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.opened, err = gate.Open(store.Options{Dir: dir}, keys())
+	a.opened, err = gate.Open(store.Options{Dir: dir, URL: os.Getenv("PROCURA_DATABASE_URL")}, keys())
 	return a.opened, err
 }
 

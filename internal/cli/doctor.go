@@ -45,9 +45,8 @@ func (a *app) doctorCommand() *cobra.Command {
 }
 
 func checkStore(owner admin.Admin) []finding {
-	dir, _ := homeDir() // the store is open, so it has one
 	head, err := owner.Gate.Store.Head()
-	return []finding{{"store", fmt.Sprintf("%s, with %d entries in its log", dir, head.Size), err}}
+	return []finding{{"store", fmt.Sprintf("%s, with %d entries in its log", owner.Gate.Store, head.Size), err}}
 }
 
 func checkKey(owner admin.Admin) []finding {

@@ -24,6 +24,7 @@ import (
 	"github.com/procura/procura/internal/grant"
 	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/store"
+	"github.com/procura/procura/internal/testenv"
 	"github.com/procura/procura/internal/vault"
 )
 
@@ -78,10 +79,11 @@ type world struct {
 	before func(http.ResponseWriter, *http.Request) bool
 }
 
-// inEachWorld runs a test against a new home.
+// inEachWorld runs a test against a new home on each database.
 func inEachWorld(t *testing.T, test func(*world)) {
 	t.Parallel()
-	test(newWorld(t, store.Options{Dir: t.TempDir()}))
+	t.Run("sqlite", func(t *testing.T) { test(newWorld(t, store.Options{Dir: t.TempDir()})) })
+	t.Run("postgres", func(t *testing.T) { test(newWorld(t, store.Options{URL: testenv.Postgres(t).URL})) })
 }
 
 func newWorld(t *testing.T, options store.Options) *world {

@@ -13,7 +13,7 @@ import (
 const localIdle = time.Hour
 
 func errUnknownToken() *action.Problem {
-	return action.Problemf(action.InvalidToken, "the token is empty, or not one that this gate issued")
+	return action.Problemf(action.InvalidToken, "the token is empty, expired long ago, or is not one that this gate issued")
 }
 
 // identify returns the caller's grant, or "" if there is none. A token that is

@@ -1,15 +1,14 @@
 package store
 
-import (
-	"fmt"
-	"sync"
-)
+import "sync"
 
 const (
 	// maxCached bounds the cache, which starts afresh when it is full.
 	maxCached = 1 << 18
 	// keptChanges is how many epochs the changes table reaches back.
 	keptChanges = 4096
+	// everything is the key that stands for all rows.
+	everything = "*"
 )
 
 // A cache holds rows as they were at one epoch. A transaction that changes a
@@ -20,19 +19,21 @@ type cache struct {
 	mu    sync.RWMutex
 	epoch int64
 	rows  map[string]any
+	// evictions counts the times that rows were evicted.
+	evictions int64
 }
 
 func newCache() *cache { return &cache{epoch: -1, rows: map[string]any{}} }
 
 // cached returns the row under key, and loads it if need be.
 func cached[T any](v *View, key string, load func() (T, error)) (T, error) {
-	if v.dirty[key] {
+	if v.dirty[key] || v.dirty[everything] {
 		return load()
 	}
 	c := v.cache
 	c.mu.RLock()
 	row, ok := c.rows[key].(T)
-	epoch := c.epoch
+	evictions := c.evictions
 	c.mu.RUnlock()
 	if ok {
 		return row, nil
@@ -47,7 +48,7 @@ func cached[T any](v *View, key string, load func() (T, error)) (T, error) {
 	if len(c.rows) >= maxCached {
 		clear(c.rows)
 	}
-	if c.epoch == epoch { // else its eviction may have passed while it loaded
+	if c.evictions == evictions { // else its eviction may have passed while it loaded
 		c.rows[key] = row
 	}
 	return row, nil
@@ -55,8 +56,8 @@ func cached[T any](v *View, key string, load func() (T, error)) (T, error) {
 
 // catchUp evicts what changed up to epoch.
 func (v *View) catchUp(schema, epoch int64) error {
-	if schema > schemaVersion {
-		return fmt.Errorf("the store has format %d and this procura knows only %d: install a newer procura", schema, schemaVersion)
+	if err := checkFormat(schema); err != nil {
+		return err
 	}
 	c := v.cache
 	c.mu.RLock()
@@ -65,47 +66,55 @@ func (v *View) catchUp(schema, epoch int64) error {
 	if epoch <= from {
 		return nil
 	}
-	var keys []string
-	all := from < 0 || epoch-from > keptChanges/2
-	if !all {
+	keys := []string{everything}
+	if from >= 0 && epoch-from <= keptChanges/2 {
 		var err error
 		if keys, err = list(v, scanString, `SELECT name FROM changes WHERE epoch > $1`, from); err != nil {
 			return err
 		}
 	}
-	c.advance(epoch, keys, all)
+	c.advance(epoch, keys)
 	return nil
 }
 
-func (c *cache) advance(epoch int64, keys []string, all bool) {
+func (c *cache) advance(epoch int64, keys []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if all {
-		clear(c.rows)
-	}
 	for _, key := range keys {
+		if key == everything {
+			clear(c.rows)
+		}
 		delete(c.rows, key)
+		c.evictions++
 	}
 	c.epoch = max(c.epoch, epoch)
+}
+
+// reset forgets all. After a lost connection the database may be a standby or a
+// restored copy, whose epochs are not the ones that the cache has seen.
+func (c *cache) reset() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.rows)
+	c.epoch = -1
+	c.evictions++
 }
 
 // touch records that the transaction changes the row cached under key.
 func (tx *Tx) touch(key string) { tx.dirty[key] = true }
 
-// publishChanges tells every process's cache what the transaction touched.
-func (tx *Tx) publishChanges() error {
+// publishChanges tells every process's cache what the transaction touched, and
+// returns the epoch that it ends in.
+func (tx *Tx) publishChanges() (epoch int64) {
 	if len(tx.dirty) == 0 {
-		return nil
+		return tx.locked.epoch
 	}
-	tx.epoch++
+	epoch = tx.locked.epoch + 1
 	for key := range tx.dirty {
-		if _, err := tx.conn.exec(`INSERT INTO changes (epoch, name) VALUES ($1, $2)`, tx.epoch, key); err != nil {
-			return err
-		}
+		tx.conn.add(statement{q: `INSERT INTO changes (epoch, name) VALUES ($1, $2)`, args: []any{epoch, []byte(key)}})
 	}
-	if tx.epoch%256 != 0 {
-		return nil
+	if epoch%256 == 0 {
+		tx.conn.add(statement{q: `DELETE FROM changes WHERE epoch < $1`, args: []any{epoch - keptChanges}})
 	}
-	_, err := tx.conn.exec(`DELETE FROM changes WHERE epoch < $1`, tx.epoch-keptChanges)
-	return err
+	return epoch
 }

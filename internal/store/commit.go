@@ -1,15 +1,19 @@
 package store
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 )
 
-// laterDelay is how long a job from Later waits for a batch to ride with.
-const laterDelay = 2 * time.Millisecond
+const (
+	// laterDelay is how long a job from Later waits for a batch to ride with.
+	laterDelay = 2 * time.Millisecond
+	// retryDelay is how long it waits when the database could not be reached.
+	retryDelay = 500 * time.Millisecond
+)
 
 // A Tx is a transaction that holds the lock on the log's head.
 type Tx struct {
@@ -20,7 +24,7 @@ type Tx struct {
 	Now time.Time
 
 	conn    *conn
-	epoch   int64
+	locked  state // the head's row when the lock was taken
 	entries []Row
 	blocks  []Block
 	saved   bool // the running job has a savepoint
@@ -31,6 +35,16 @@ type job struct {
 	err  error
 	done chan struct{} // nil if nobody waits
 }
+
+// A Commit describes a batch, from asking for the lock to having it on disk.
+type Commit struct {
+	Entries int
+	Took    time.Duration
+	Err     error
+}
+
+// OnCommit has fn told of each batch.
+func (s *Store) OnCommit(fn func(Commit)) { s.onCommit.Store(&fn) }
 
 // Update runs fn under the head's lock, and returns once its changes are on
 // disk. If fn returns an error, it has changed nothing. Calls that arrive
@@ -50,7 +64,8 @@ func (s *Store) Update(fn func(*Tx) error) error {
 }
 
 // Later queues fn to ride with the next batch, or to be committed by itself if
-// none comes within moments. Close reports whether any such job was lost.
+// none comes within moments. It outlasts a database that is away. Close reports
+// whether any such job was lost.
 func (s *Store) Later(fn func(*Tx) error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -85,22 +100,27 @@ func (s *Store) lead() {
 	s.timer.Stop()
 	s.mu.Unlock()
 
-	err := s.commit(batch)
+	started, err := s.commit(batch)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var again []*job
 	for _, j := range batch {
 		if err != nil {
 			j.err = err
 		}
-		if j.done != nil {
+		switch {
+		case j.done != nil:
 			close(j.done)
-		} else if j.err != nil {
+		case !started && !s.closed:
+			again = append(again, j)
+		case j.err != nil:
 			s.lost = fmt.Errorf("an outcome could not be logged: %w", j.err)
 		}
 	}
+	s.queue = append(again, s.queue...)
 	s.idle.Broadcast()
-	if s.awaited {
+	if s.awaited || s.closed && len(s.queue) > 0 {
 		go func() {
 			s.mu.Lock()
 			s.lead()
@@ -108,78 +128,92 @@ func (s *Store) lead() {
 		return
 	}
 	s.busy = false
-	if len(s.queue) > 0 {
+	if len(again) > 0 {
+		s.timer.Reset(retryDelay)
+	} else if len(s.queue) > 0 {
 		s.timer.Reset(laterDelay)
 	}
 }
 
-func (s *Store) commit(batch []*job) (err error) {
-	c, err := s.pool.take()
-	if err != nil {
+// commit runs a batch in one transaction, and reports whether any job was
+// started. Jobs that only append cost two round trips in all: one that takes
+// the lock, and one that writes and commits.
+func (s *Store) commit(batch []*job) (started bool, err error) {
+	var entries int
+	begun := time.Now()
+	err = s.pool.use(&started, func(c *conn) error {
+		tx, err := s.begin(c)
+		if err == nil {
+			started = true
+			err = tx.commit(batch)
+			entries = len(tx.entries)
+		}
+		if err != nil && c.err == nil {
+			_ = c.run(statement{q: `ROLLBACK`}) // if this fails too, the connection is closed
+		}
 		return err
+	})
+	if fn := s.onCommit.Load(); fn != nil {
+		(*fn)(Commit{Entries: entries, Took: time.Since(begun), Err: err})
 	}
-	defer func() {
-		c.failed = c.failed || err != nil // discarding it rolls back
-		s.pool.put(c)
-	}()
-	tx, err := s.begin(c)
-	if err != nil {
-		return err
+	return started, err
+}
+
+func (s *Store) begin(c *conn) (*Tx, error) {
+	tx := &Tx{View: View{db: c, cache: s.cache, dirty: map[string]bool{}}, conn: c}
+	c.add(s.dialect.lock...)
+	if err := c.run(tx.locked.read(s.dialect)); err != nil {
+		return nil, err
 	}
+	s.setClock(tx.locked.clock)
+	tx.Head, tx.Now = tx.locked.Head, s.Now()
+	return tx, tx.catchUp(tx.locked.schema, tx.locked.epoch)
+}
+
+func (tx *Tx) commit(batch []*job) error {
 	for _, j := range batch {
 		if err := tx.runJob(j); err != nil {
 			return err
 		}
 	}
-	if err := tx.publishChanges(); err != nil {
+	if err := tx.sweepIfDue(); err != nil {
 		return err
 	}
-	if err := tx.writeLog(); err != nil {
+	epoch := tx.publishChanges()
+	tx.writeLog(epoch)
+	if err := tx.conn.run(statement{q: `COMMIT`}); err != nil {
 		return err
 	}
-	if _, err := c.exec(`COMMIT`); err != nil {
-		return err
-	}
-	s.cache.advance(tx.epoch, slices.Collect(maps.Keys(tx.dirty)), false)
+	tx.cache.advance(epoch, slices.Collect(maps.Keys(tx.dirty)))
 	return nil
 }
 
-func (s *Store) begin(c *conn) (*Tx, error) {
-	if _, err := c.exec(s.dialect.begin); err != nil {
-		return nil, err
-	}
-	tx := &Tx{View: View{db: c, cache: s.cache, dirty: map[string]bool{}}, conn: c}
-	var schema int64
-	var err error
-	if tx.Head, schema, tx.epoch, err = tx.readHead(); err != nil {
-		return nil, err
-	}
-	tx.Now = s.Now()
-	return tx, tx.catchUp(schema, tx.epoch)
-}
-
-// runJob runs one job of a batch, and undoes it alone if it fails. An error
-// means that the whole transaction is lost.
+// runJob runs one job of a batch, and undoes it alone if it fails or the
+// database refuses one of its writes. An error means that the whole transaction
+// is lost.
 func (tx *Tx) runJob(j *job) error {
+	c := tx.conn
 	head, entries, blocks := tx.Head, len(tx.entries), len(tx.blocks)
 	tx.saved = false
 	j.err = recovering(j.run, tx)
-	if tx.conn.failed {
-		return errors.Join(j.err, errors.New("the transaction was rolled back"))
+	if tx.saved && j.err == nil {
+		j.err = c.run(statement{q: `RELEASE SAVEPOINT job`})
 	}
 	if j.err != nil {
 		tx.Head, tx.entries, tx.blocks = head, tx.entries[:entries], tx.blocks[:blocks]
 	}
-	if !tx.saved {
-		return nil
+	if !tx.saved || j.err == nil {
+		return c.err
 	}
-	if j.err != nil {
-		if _, err := tx.conn.exec(`ROLLBACK TO SAVEPOINT job`); err != nil {
-			return err
-		}
+	// The savepoint may not have been sent yet. If the transaction is gone, and
+	// the savepoint with it, going back to it fails.
+	cause := c.run()
+	c.err = nil
+	err := c.run(statement{q: `ROLLBACK TO SAVEPOINT job`}, statement{q: `RELEASE SAVEPOINT job`})
+	if err != nil {
+		return cmp.Or(cause, err)
 	}
-	_, err := tx.conn.exec(`RELEASE SAVEPOINT job`)
-	return err
+	return nil
 }
 
 // recovering keeps one job's panic from leaving the head locked for all.
@@ -194,24 +228,31 @@ func recovering(fn func(*Tx) error, tx *Tx) (err error) {
 
 // save sets the job's savepoint. Most jobs only append, and never pay for one.
 func (tx *Tx) save() error {
-	if tx.saved {
-		return nil
+	if !tx.saved {
+		tx.saved = true
+		tx.conn.add(statement{q: `SAVEPOINT job`})
 	}
-	tx.saved = true
-	_, err := tx.conn.exec(`SAVEPOINT job`)
-	return err
+	return tx.conn.err
 }
 
-// exec runs a statement that writes, and returns how many rows it changed.
-func (tx *Tx) exec(q string, args ...any) (int64, error) {
-	if err := tx.save(); err != nil {
+// write queues a statement that writes. It is sent with the job's next read, or
+// when the job ends, and if the database refuses it the job fails.
+func (tx *Tx) write(q string, args ...any) error { return tx.queue(statement{q: q, args: args}) }
+
+// exec is write for callers that need to know how many rows changed.
+func (tx *Tx) exec(q string, args ...any) (n int64, err error) {
+	if err := tx.queue(statement{q: q, args: args, changed: &n}); err != nil {
 		return 0, err
 	}
-	return tx.conn.exec(q, args...)
+	err = tx.conn.run()
+	return n, err
 }
 
-// write is exec for callers that need no count.
-func (tx *Tx) write(q string, args ...any) error {
-	_, err := tx.exec(q, args...)
+func (tx *Tx) queue(st statement) error {
+	if i := slices.IndexFunc(st.args, unstorable); i >= 0 {
+		return fmt.Errorf("the name %.64q cannot be stored: give it as UTF-8 text with no NUL", st.args[i])
+	}
+	err := tx.save()
+	tx.conn.add(st)
 	return err
 }

@@ -4,53 +4,81 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
+	"time"
+	"unicode/utf8"
 )
 
-// maxConns bounds the connections of one process, besides the one that writes.
-const maxConns = 8
+const (
+	// maxConns bounds the connections of one process, besides the one that writes.
+	maxConns = 8
+	// staleWithin is how soon a connection fails if it broke while it was idle.
+	staleWithin = time.Second
+)
 
-// A querier calls each for every row of a query.
-type querier interface {
-	query(q string, args []any, each func(*sql.Rows) error) error
+// A statement is SQL that can travel with others. It returns at most one row.
+type statement struct {
+	q    string
+	args []any
+	// dest, if set, receives the row, and changed the count of changed rows.
+	dest    []any
+	changed *int64
 }
 
-// A conn is a connection with the statements that it has prepared.
+// A conn is a connection, and the statements that wait for its next round trip.
 type conn struct {
-	sql    *sql.Conn
-	rebind func(string) string
-	stmts  map[string]*sql.Stmt
-	failed bool
+	sql     *sql.Conn
+	dialect *dialect
+	stmts   map[string]*sql.Stmt
+	queued  []statement
+	// err is the first failure. Nothing runs after it, since the transaction
+	// may be gone and a statement would then commit by itself.
+	err error
 }
 
-func (c *conn) prepare(q string) (*sql.Stmt, error) {
-	if stmt, ok := c.stmts[q]; ok {
-		return stmt, nil
+func (c *conn) add(statements ...statement) { c.queued = append(c.queued, statements...) }
+
+// run sends what is queued, followed by more.
+func (c *conn) run(more ...statement) error {
+	c.add(more...)
+	queued := c.queued
+	c.queued = nil
+	if c.err != nil || len(queued) == 0 {
+		return c.err
 	}
-	stmt, err := c.sql.PrepareContext(context.Background(), c.rebind(q))
-	if err != nil {
-		return nil, c.fail(err)
+	return c.fail(c.dialect.send(c, queued))
+}
+
+// script runs several statements that take no arguments.
+func (c *conn) script(statements string) error {
+	if err := c.run(); err != nil {
+		return err
 	}
-	c.stmts[q] = stmt
-	return stmt, nil
+	_, err := c.sql.ExecContext(context.Background(), statements)
+	return c.fail(err)
 }
 
 func (c *conn) fail(err error) error {
-	if err == nil {
-		return nil
+	if err != nil {
+		c.err = fmt.Errorf("using the store: %w", err)
 	}
-	c.failed = true
-	return fmt.Errorf("using the store: %w", err)
+	return c.err
 }
 
 func (c *conn) query(q string, args []any, each func(*sql.Rows) error) error {
-	stmt, err := c.prepare(q)
-	if err != nil {
+	if err := c.run(); err != nil {
 		return err
 	}
-	rows, err := stmt.Query(args...)
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if unstorable(arg) {
+			args[i] = nil // no row holds it, and none equals NULL
+		}
+	}
+	rows, err := c.dialect.query(c, q, args)
 	if err != nil {
 		return c.fail(err)
 	}
@@ -63,17 +91,12 @@ func (c *conn) query(q string, args []any, each func(*sql.Rows) error) error {
 	return c.fail(rows.Err())
 }
 
-// exec runs a statement and returns how many rows it changed.
-func (c *conn) exec(q string, args ...any) (int64, error) {
-	stmt, err := c.prepare(q)
-	if err != nil {
-		return 0, err
-	}
-	result, err := stmt.Exec(args...)
-	if err != nil {
-		return 0, c.fail(err)
-	}
-	return result.RowsAffected()
+// unstorable reports whether arg is text that would abort a PostgreSQL
+// transaction. Neither database is given any, so both hold the same names. An
+// agent's own text is kept in columns of bytes.
+func unstorable(arg any) bool {
+	text, ok := arg.(string)
+	return ok && (strings.Contains(text, "\x00") || !utf8.ValidString(text))
 }
 
 // discard closes the connection for good, which rolls back its transaction.
@@ -89,39 +112,61 @@ func (c *conn) discard() {
 // second connection, which a short-lived command cannot afford.
 type pool struct {
 	db      *sql.DB
-	rebind  func(string) string
+	dialect *dialect
+	timeout time.Duration
+	onLoss  func()
 	readers chan struct{}
 
 	mu   sync.Mutex
 	idle []*conn
 }
 
-func newPool(db *sql.DB, rebind func(string) string) *pool {
-	return &pool{db: db, rebind: rebind, readers: make(chan struct{}, maxConns)}
+func newPool(db *sql.DB, d *dialect, timeout time.Duration, onLoss func()) *pool {
+	return &pool{db: db, dialect: d, timeout: timeout, onLoss: onLoss, readers: make(chan struct{}, maxConns)}
 }
 
-func (p *pool) take() (*conn, error) {
+// use runs fn with a connection. If an old connection turns out to be broken,
+// as after a restart of the database, and fn has not yet set started, fn is run
+// again with a new one.
+func (p *pool) use(started *bool, fn func(*conn) error) error {
+	for first := true; ; first = false {
+		c, old, err := p.take()
+		if err != nil {
+			return err
+		}
+		begun := time.Now()
+		err = fn(c)
+		stale := c.err != nil && old && first && !*started && time.Since(begun) < staleWithin
+		p.put(c)
+		if !stale {
+			return err
+		}
+	}
+}
+
+func (p *pool) take() (_ *conn, old bool, _ error) {
 	p.mu.Lock()
 	if n := len(p.idle); n > 0 {
 		c := p.idle[n-1]
 		p.idle = p.idle[:n-1]
 		p.mu.Unlock()
-		return c, nil
+		return c, true, nil
 	}
 	p.mu.Unlock()
 	c, err := p.db.Conn(context.Background())
 	if err != nil {
-		return nil, fmt.Errorf("connecting to the store: %w", err)
+		return nil, false, fmt.Errorf("connecting to the store: %w", err)
 	}
-	return &conn{sql: c, rebind: p.rebind, stmts: map[string]*sql.Stmt{}}, nil
+	return &conn{sql: c, dialect: p.dialect, stmts: map[string]*sql.Stmt{}}, false, nil
 }
 
 // put takes a connection back. If it failed, the database may have restarted,
 // so the idle ones go too.
 func (p *pool) put(c *conn) {
-	if c.failed {
+	if c.err != nil {
 		c.discard()
 		p.drain()
+		p.onLoss()
 		return
 	}
 	p.mu.Lock()
@@ -140,75 +185,22 @@ func (p *pool) drain() {
 }
 
 func (p *pool) query(q string, args []any, each func(*sql.Rows) error) error {
-	p.readers <- struct{}{}
-	defer func() { <-p.readers }()
-	c, err := p.take()
-	if err != nil {
-		return err
+	select {
+	case p.readers <- struct{}{}:
+		defer func() { <-p.readers }()
+	case <-time.After(p.timeout):
+		return fmt.Errorf("using the store: no connection was free for %v", p.timeout)
 	}
-	defer p.put(c)
-	return c.query(q, args, each)
+	var started bool
+	return p.use(&started, func(c *conn) error {
+		return c.query(q, args, func(rows *sql.Rows) error {
+			started = true
+			return each(rows)
+		})
+	})
 }
 
 func (p *pool) close() error {
 	p.drain()
 	return p.db.Close()
-}
-
-// A View reads the store, inside a transaction or outside one. What it returns
-// may be shared with other callers and must not be changed.
-type View struct {
-	db    querier
-	cache *cache
-	// dirty holds the cache keys that the open transaction has changed.
-	dirty map[string]bool
-}
-
-// get scans a query's only row, or returns ErrNotFound.
-func (v *View) get(q string, args []any, dest ...any) error {
-	missing := ErrNotFound
-	err := v.db.query(q, args, func(rows *sql.Rows) error {
-		missing = nil
-		return rows.Scan(dest...)
-	})
-	if err != nil {
-		return err
-	}
-	return missing
-}
-
-// list returns what scan makes of each row.
-func list[T any](v *View, scan func(*sql.Rows) (T, error), q string, args ...any) ([]T, error) {
-	var all []T
-	err := v.db.query(q, args, func(rows *sql.Rows) error {
-		item, err := scan(rows)
-		all = append(all, item)
-		return err
-	})
-	return all, err
-}
-
-// first is list for one row; it returns ErrNotFound if there is none.
-func first[T any](v *View, scan func(*sql.Rows) (T, error), q string, args ...any) (item T, err error) {
-	all, err := list(v, scan, q, args...)
-	if err != nil {
-		return item, err
-	}
-	if len(all) == 0 {
-		return item, ErrNotFound
-	}
-	return all[0], nil
-}
-
-func scanString(rows *sql.Rows) (s string, err error) {
-	err = rows.Scan(&s)
-	return s, err
-}
-
-// orZero treats a missing row as an empty one.
-func orZero(err error) error {
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	}
-	return err
 }

@@ -139,12 +139,12 @@ func (v *View) SessionClosed(id string) (bool, error) {
 	return len(ids) > 0, err
 }
 
-func historyKey(g *grant.Grant) string { return "history " + g.Session + "\n" + g.User.ID }
+func historyKey(session, user string) string { return "history " + session + "\x00" + user }
 
 // History returns what was done in a grant's session for its user. Speakers
 // who share a session do not share a history.
 func (v *View) History(g *grant.Grant) (*action.History, error) {
-	return cached(v, historyKey(g), func() (*action.History, error) {
+	return cached(v, historyKey(g.Session, g.User.ID), func() (*action.History, error) {
 		var doc []byte
 		var h action.History
 		if err := v.get(`SELECT doc FROM histories WHERE session_id = $1 AND user_id = $2`, []any{g.Session, g.User.ID}, &doc); err != nil {
@@ -160,7 +160,7 @@ func (tx *Tx) SetHistory(g *grant.Grant, h *action.History) error {
 	if err != nil {
 		return err
 	}
-	tx.touch(historyKey(g))
+	tx.touch(historyKey(g.Session, g.User.ID))
 	return tx.write(`INSERT INTO histories (session_id, user_id, updated, doc) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (session_id, user_id) DO UPDATE SET updated = excluded.updated, doc = excluded.doc`,
 		g.Session, g.User.ID, tx.Now.UnixMicro(), doc)

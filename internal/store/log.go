@@ -28,16 +28,26 @@ type Head struct {
 	Open Block
 }
 
-// Head returns the committed head.
-func (s *Store) Head() (Head, error) {
-	h, _, _, err := s.readHead()
-	return h, err
+// state is the head's whole row, and the database's clock as it was read.
+type state struct {
+	Head
+	schema, epoch, sweepDue, clock int64
 }
 
-func (v *View) readHead() (h Head, schema, epoch int64, err error) {
-	err = v.get(`SELECT schema_version, epoch, size, frontier, earliest, latest, names FROM head`, nil,
-		&schema, &epoch, &h.Size, &h.Frontier, &h.Open.Earliest, &h.Open.Latest, &h.Open.Names)
-	return h, schema, epoch, err
+// read returns the statement that fills st.
+func (st *state) read(d *dialect) statement {
+	return statement{
+		q:    `SELECT schema_version, epoch, sweep_due, size, frontier, earliest, latest, names, ` + d.clock + ` FROM head`,
+		dest: []any{&st.schema, &st.epoch, &st.sweepDue, &st.Size, &st.Frontier, &st.Open.Earliest, &st.Open.Latest, &st.Open.Names, &st.clock},
+	}
+}
+
+// Head returns the committed head.
+func (s *Store) Head() (Head, error) {
+	var st state
+	read := st.read(s.dialect)
+	err := s.get(read.q, nil, read.dest...)
+	return st.Head, err
 }
 
 // Append adds an entry. The caller moves tx.Head past it.
@@ -46,26 +56,21 @@ func (tx *Tx) Append(r Row) { tx.entries = append(tx.entries, r) }
 // AppendBlock adds the summary of a full block.
 func (tx *Tx) AppendBlock(b Block) { tx.blocks = append(tx.blocks, b) }
 
-func (tx *Tx) writeLog() error {
-	if len(tx.entries) == 0 && len(tx.dirty) == 0 {
-		return nil
-	}
-	for _, r := range tx.entries {
-		if _, err := tx.conn.exec(`INSERT INTO entries (seq, leaf, hashes, details) VALUES ($1, $2, $3, $4)`,
-			r.Seq, r.Leaf, r.Hashes, r.Details); err != nil {
-			return err
-		}
+// writeLog queues the transaction's entries, and moves the head past them.
+func (tx *Tx) writeLog(epoch int64) {
+	c, h := tx.conn, tx.Head
+	if len(tx.entries) > 0 {
+		c.add(c.dialect.insert(tx.entries)...)
 	}
 	for _, b := range tx.blocks {
-		if _, err := tx.conn.exec(`INSERT INTO blocks (n, earliest, latest, names) VALUES ($1, $2, $3, $4)`,
-			b.N, b.Earliest, b.Latest, b.Names); err != nil {
-			return err
-		}
+		c.add(statement{q: `INSERT INTO blocks (n, earliest, latest, names) VALUES ($1, $2, $3, $4)`, args: []any{b.N, b.Earliest, b.Latest, b.Names}})
 	}
-	h := tx.Head
-	_, err := tx.conn.exec(`UPDATE head SET epoch = $1, size = $2, frontier = $3, earliest = $4, latest = $5, names = $6`,
-		tx.epoch, h.Size, h.Frontier, h.Open.Earliest, h.Open.Latest, h.Open.Names)
-	return err
+	if h.Size != tx.locked.Size || epoch != tx.locked.epoch {
+		c.add(statement{
+			q:    `UPDATE head SET epoch = $1, size = $2, frontier = $3, earliest = $4, latest = $5, names = $6`,
+			args: []any{epoch, h.Size, h.Frontier, h.Open.Earliest, h.Open.Latest, h.Open.Names},
+		})
+	}
 }
 
 // Rows calls each for the entries from one sequence number to another, both

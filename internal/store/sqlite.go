@@ -1,6 +1,8 @@
 package store
 
 import (
+	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
@@ -47,14 +49,66 @@ func openSQLite(o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := newStore(db, dialect{
-		rebind: func(q string) string { return strings.ReplaceAll(q, "$", "?") },
-		begin:  `BEGIN IMMEDIATE`,
-	}, o)
-	if err := s.Sync(); err != nil {
-		return nil, errors.Join(err, s.Close())
+	return newStore(db, sqliteDialect(filepath.Dir(path)), o), nil
+}
+
+func sqliteDialect(dir string) *dialect {
+	return &dialect{
+		where:    dir,
+		types:    columnTypes("INTEGER", "BLOB"),
+		lock:     []statement{{q: `BEGIN IMMEDIATE`}},
+		snapshot: `BEGIN`,
+		clock:    `0`,
+		insert:   sqliteInsert,
+		query:    sqliteQuery,
+		send:     sqliteSend,
 	}
-	return s, nil
+}
+
+func sqliteInsert(entries []Row) []statement {
+	statements := make([]statement, len(entries))
+	for i, r := range entries {
+		statements[i] = statement{q: `INSERT INTO entries (seq, leaf, hashes, details) VALUES ($1, $2, $3, $4)`, args: []any{r.Seq, r.Leaf, r.Hashes, r.Details}}
+	}
+	return statements
+}
+
+// sqlitePrepare prepares each query once for a connection.
+func sqlitePrepare(c *conn, q string) (stmt *sql.Stmt, err error) {
+	if stmt = c.stmts[q]; stmt != nil {
+		return stmt, nil
+	}
+	if stmt, err = c.sql.PrepareContext(context.Background(), strings.ReplaceAll(q, "$", "?")); err == nil {
+		c.stmts[q] = stmt
+	}
+	return stmt, err
+}
+
+func sqliteQuery(c *conn, q string, args []any) (*sql.Rows, error) {
+	stmt, err := sqlitePrepare(c, q)
+	if err != nil {
+		return nil, err
+	}
+	return stmt.Query(args...)
+}
+
+func sqliteSend(c *conn, statements []statement) error {
+	for _, st := range statements {
+		stmt, err := sqlitePrepare(c, st.q)
+		if err != nil {
+			return err
+		}
+		var result sql.Result
+		if st.dest != nil {
+			err = stmt.QueryRow(st.args...).Scan(st.dest...)
+		} else if result, err = stmt.Exec(st.args...); err == nil && st.changed != nil {
+			*st.changed, err = result.RowsAffected()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // sqliteURI also gives the write-ahead log the database's own permissions.
@@ -86,7 +140,7 @@ func createSQLite(path string) error {
 	if err != nil {
 		return err
 	}
-	err = c.Exec(`PRAGMA journal_mode=OFF; BEGIN;` + schema("INTEGER", "BLOB") + sqliteGuards + `COMMIT; PRAGMA journal_mode=WAL`)
+	err = c.Exec(`PRAGMA journal_mode=OFF; BEGIN;` + sqliteDialect(path).upgrade(0) + sqliteGuards + `COMMIT; PRAGMA journal_mode=WAL`)
 	if err := errors.Join(err, c.Close()); err != nil {
 		return fmt.Errorf("creating the database: %w", err)
 	}

@@ -7,23 +7,33 @@
 package store
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // ErrNotFound is returned for a row that does not exist.
 var ErrNotFound = errors.New("not found")
 
+// defaultTimeout is long for a database, and short for a caller that waits.
+const defaultTimeout = 15 * time.Second
+
 // Options say where a store is.
 type Options struct {
 	// Dir is the home folder, which holds the SQLite database.
 	Dir string
+	// URL, if set, names a PostgreSQL database to use instead.
+	URL string
+	// Timeout replaces the limit on each wait for a connection or for PostgreSQL.
+	Timeout time.Duration
 	// Now replaces the clock.
 	Now func() time.Time
-	// Throwaway skips flushing, for a store that is deleted after use.
+	// Throwaway skips flushing, for a SQLite store that is deleted after use.
 	Throwaway bool
 }
 
@@ -31,65 +41,111 @@ type Options struct {
 // other processes until the next Sync or Update.
 type Store struct {
 	View
-	pool    *pool
-	dialect dialect
-	now     func() time.Time
+	pool     *pool
+	dialect  *dialect
+	now      func() time.Time
+	skew     atomic.Int64 // how far the database's clock is ahead of this machine's
+	onCommit atomic.Pointer[func(Commit)]
 
 	mu      sync.Mutex
-	idle    sync.Cond // signalled when busy turns false
+	idle    sync.Cond // signalled when a batch is over
 	queue   []*job
 	awaited bool // somebody waits for a job in the queue
 	busy    bool // a batch is being committed
+	closed  bool
 	timer   *time.Timer
 	lost    error // why a job from Later failed
 }
 
-// A dialect is what differs between databases.
+// A dialect is what differs between databases. Queries are written once, with
+// $1 placeholders.
 type dialect struct {
-	// rebind rewrites the $1 placeholders that queries are written with.
-	rebind func(query string) string
-	// begin opens a transaction that holds the head's lock.
-	begin string
+	// where names the database for people. It holds no password.
+	where string
+	// types replaces the schema's names for column types.
+	types *strings.Replacer
+	// lock opens a transaction that holds the head's lock, and snapshot one
+	// that reads a single state and blocks nobody.
+	lock     []statement
+	snapshot string
+	// clock is the database's time in microseconds, or 0 if it has no clock but
+	// this machine's.
+	clock string
+	// insert returns statements that add entries to the log.
+	insert func(entries []Row) []statement
+	// query starts a query, and send runs statements until one fails.
+	query func(c *conn, q string, args []any) (*sql.Rows, error)
+	send  func(c *conn, statements []statement) error
 }
 
 // Open opens the store, and creates or migrates it if need be.
-func Open(o Options) (*Store, error) {
-	s, err := openSQLite(o)
+func Open(o Options) (s *Store, err error) {
+	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
+	if o.URL != "" {
+		s, err = openPostgres(o)
+	} else if s, err = openSQLite(o); err != nil {
+		err = fmt.Errorf("opening the store in %s: %w", o.Dir, err)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("opening the store in %s: %w", o.Dir, err)
+		return nil, err
+	}
+	if err = s.Sync(); errors.Is(err, errOlder) {
+		err = s.migrate()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the store in %s: %w", s, err), s.Close())
 	}
 	return s, nil
 }
 
-func newStore(db *sql.DB, d dialect, o Options) *Store {
-	s := &Store{pool: newPool(db, d.rebind), dialect: d, now: o.Now}
+func newStore(db *sql.DB, d *dialect, o Options) *Store {
+	s := &Store{dialect: d, now: o.Now}
 	if s.now == nil {
-		s.now = time.Now
+		s.now = func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
 	}
-	s.View = View{db: s.pool, cache: newCache()}
+	s.cache = newCache()
+	s.pool = newPool(db, d, o.Timeout, s.cache.reset)
+	s.db = s.pool
 	s.idle.L = &s.mu
 	s.timer = time.AfterFunc(time.Hour, s.Flush)
 	s.timer.Stop()
 	return s
 }
 
-// Now returns the time by the store's clock, as precisely as it is stored.
+// String says where the store is.
+func (s *Store) String() string { return s.dialect.where }
+
+// Now returns the time by the database's clock, as precisely as it is stored.
 func (s *Store) Now() time.Time { return s.now().UTC().Truncate(time.Microsecond) }
 
 // Sync brings reads up to date with what other processes have committed.
 func (s *Store) Sync() error {
-	var schema, epoch int64
-	if err := s.get(`SELECT schema_version, epoch FROM head`, nil, &schema, &epoch); err != nil {
+	var schema, epoch, clock int64
+	if err := s.get(`SELECT schema_version, epoch, `+s.dialect.clock+` FROM head`, nil, &schema, &epoch, &clock); err != nil {
 		return err
 	}
+	s.setClock(clock)
 	return s.catchUp(schema, epoch)
+}
+
+// setClock takes a reading of the database's clock, if it has its own.
+func (s *Store) setClock(micros int64) {
+	if micros != 0 {
+		s.skew.Store(int64(time.Until(time.UnixMicro(micros))))
+	}
 }
 
 // Close commits what is queued and closes the database.
 func (s *Store) Close() error {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
 	s.Flush()
-	s.timer.Stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for s.busy {
+		s.idle.Wait()
+	}
+	s.timer.Stop()
 	return errors.Join(s.lost, s.pool.close())
 }
