@@ -6,6 +6,7 @@ import (
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/audit"
+	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/store"
 )
 
@@ -74,7 +75,10 @@ func (a Admin) Answer(id, digest string, approve bool) (approval *action.Approva
 		if err := tx.PutApproval(approval); err != nil {
 			return err
 		}
-		return a.recordAnswer(tx, approval)
+		if err := a.recordAnswer(tx, approval); err != nil || !approve || approval.Kind != audit.KindGrant {
+			return err
+		}
+		return gate.Widen(tx, approval)
 	})
 	return approval, err
 }

@@ -97,7 +97,7 @@ func errNoSession(id string) error {
 
 // Grant mints a grant for a user whom the host has signed in.
 func (h Host) Grant(spec grant.Spec) (issued gate.Issued, err error) {
-	spec.User.Issuer = h.admin.By
+	spec.User.Issuer, spec.User.Apart = h.admin.By, !h.host.SameUsers
 	if spec.Session == "" {
 		spec.Session = action.NewID("ses")
 	}

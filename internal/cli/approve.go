@@ -12,6 +12,7 @@ import (
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/admin"
+	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/redact"
 )
 
@@ -92,10 +93,13 @@ func (a *app) answer(owner admin.Admin, shown *action.Approval, yes bool) error 
 	if _, err := owner.Answer(shown.ID, shown.Digest, yes); err != nil {
 		return err
 	}
-	if yes {
-		a.notef("Approved, for this one action.")
-	} else {
+	switch {
+	case !yes:
 		a.notef("Rejected.")
+	case shown.Kind == audit.KindGrant:
+		a.notef("Added to the grant, until it ends.")
+	default:
+		a.notef("Approved, for this one action.")
 	}
 	return nil
 }
@@ -121,7 +125,11 @@ func (a *app) rejectCommand() *cobra.Command {
 func writeConfirmation(w io.Writer, c *action.Approval, now time.Time) {
 	line := func(format string, args ...any) { fmt.Fprintln(w, redact.Visible(fmt.Sprintf(format, args...))) }
 	line("")
-	line("%s, acting for %s, asks to run %s on %s.", strings.Join(c.Agents, " ← "), c.User, c.Tool, c.Service)
+	what := fmt.Sprintf("to run %s on %s", c.Tool, c.Service)
+	if c.Kind == audit.KindGrant {
+		what = "for more authority, for as long as its grant lasts"
+	}
+	line("%s, acting for %s, asks %s.", strings.Join(c.Agents, " ← "), c.User, what)
 	rows := [][]string{{"", "Resource", c.Resource}}
 	for _, f := range c.Facts {
 		rows = append(rows, []string{"", f.Name, f.Text()})

@@ -101,11 +101,7 @@ func (a *app) call(ctx context.Context, act *action.Action, flags callFlags) err
 		return err
 	}
 	defer out.discard()
-	c := caller()
-	if flags.wait {
-		c.Waiting = func(p *action.Problem) { a.notef("procura: %s", p.Detail) }
-	}
-	reply, err := a.do(ctx, c, act)
+	reply, err := a.do(ctx, a.waitingCaller(flags.wait), act)
 	if err != nil {
 		return err
 	}
@@ -114,7 +110,7 @@ func (a *app) call(ctx context.Context, act *action.Action, flags callFlags) err
 
 // do hands an action to the gate.
 func (a *app) do(ctx context.Context, c gate.Caller, act *action.Action) (*gate.Reply, error) {
-	g, err := a.gate()
+	g, err := a.agentGate()
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +125,7 @@ func (a *app) instructionsCommand() *cobra.Command {
 		Args:              between(0, 1),
 		ValidArgsFunction: a.completeService,
 		RunE: func(_ *cobra.Command, args []string) error {
-			g, err := a.gate()
+			g, err := a.agentGate()
 			if err != nil {
 				return err
 			}
@@ -145,6 +141,9 @@ func (a *app) instructionsCommand() *cobra.Command {
 
 // completeService completes a first argument that names a service.
 func (a *app) completeService(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if _, remote := gateURL(); remote {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
 	if g, err := a.gate(); err == nil && len(args) == 0 {
 		if p, err := g.Store.Policy(); err == nil {
 			return p.ServiceNames(), cobra.ShellCompDirectiveNoFileComp

@@ -44,8 +44,10 @@ func (a *app) grantCommand() *cobra.Command {
 	var spec grant.Spec
 	var asJSON, local bool
 	cmd := &cobra.Command{
-		Use:     "grant",
-		Short:   "Give an agent a token with some of a user's authority",
+		Use:   "grant",
+		Short: "Give an agent a token with some of a user's authority",
+		Long: `Give an agent a token with some of a user's authority.
+With PROCURA_TOKEN set, make a narrower grant for a sub-agent, which inherits what is not given.`,
 		Example: "  PROCURA_TOKEN=$(procura grant --user ana --agent shop-assistant --service shop --scope orders:read) my-agent",
 		Args:    exactly(0),
 	}
@@ -68,7 +70,7 @@ func (a *app) grantCommand() *cobra.Command {
 	addGrantFlags(cmd.Flags(), &spec)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the token with the grant's id, session and expiry")
 	cmd.Flags().BoolVar(&local, "local", false, "let calls without a token work again, after their grant was revoked")
-	return cmd
+	return a.withToken(cmd, func(cmd *cobra.Command, g agentGate, _ []string) error { return a.delegate(cmd, g, spec, asJSON) })
 }
 
 func (a *app) printIssued(issued gate.Issued, asJSON bool) error {
@@ -145,7 +147,8 @@ func (a *app) revokeCommand() *cobra.Command {
 		Use:   "revoke [ID]",
 		Short: "End grants, and those delegated from them, at once",
 		Long: `End a grant, or all grants of a session, a user or an agent, with their descendants.
-The ID "local" stands for your calls without a token; they stay refused until "procura grant --local".`,
+The ID "local" stands for your calls without a token; they stay refused until "procura grant --local".
+With PROCURA_TOKEN set, end a grant that was delegated from that one.`,
 		Example: "  procura revoke cred_k3vq7mzd2hx4ta6b\n  procura revoke --user ana",
 		Args:    between(0, 1),
 		RunE: a.asOwner(func(owner admin.Admin, args []string) error {
@@ -170,7 +173,7 @@ The ID "local" stands for your calls without a token; they stay refused until "p
 		}),
 	}
 	addSelectorFlags(cmd.Flags(), &sel)
-	return cmd
+	return a.withToken(cmd, func(_ *cobra.Command, g agentGate, args []string) error { return a.revokeOwn(g, sel, args) })
 }
 
 func (a *app) printRevoked(revoked []*grant.Grant) {

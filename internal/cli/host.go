@@ -52,7 +52,7 @@ func (a *app) hostAddCommand() *cobra.Command {
 			}
 			a.printf("%s", key)
 			if !host.SameUsers {
-				a.notef("Its users are apart from the other hosts': secrets and delegated tokens name them %s%s/USER. See --same-users.", gate.HostPrefix, host.Name)
+				a.notef("Its users are apart from the other hosts': secrets, `users` and delegated tokens name them %s%s/USER. See --same-users.", gate.HostPrefix, host.Name)
 			}
 			return nil
 		}),

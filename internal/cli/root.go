@@ -29,6 +29,8 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.requestCommand("delete"),
 			a.callCommand(),
 			a.instructionsCommand(),
+			a.askForMoreCommand(),
+			a.noteCommand(),
 		},
 		ownerGroup: {
 			a.connectCommand(),
@@ -38,6 +40,8 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.grantCommand(),
 			a.grantsCommand(),
 			a.revokeCommand(),
+			a.freezeCommand(),
+			a.unfreezeCommand(),
 			a.approveCommand(),
 			a.rejectCommand(),
 			a.auditCommand(),

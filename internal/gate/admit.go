@@ -31,7 +31,7 @@ type attempt struct {
 	standing
 	in       policy.Input
 	request  *policy.Request
-	mismatch *action.Problem // why step 2 found no tool
+	mismatch *action.Problem // why step 2 found no tool, or the call came too fast
 
 	vetted   bool           // steps 1 and 2 passed
 	ruled    action.Verdict // step 4's own answer, if it ran
@@ -49,7 +49,8 @@ type standing struct {
 }
 
 // admit is steps 1 to 6. Whatever it returns, a permit or a refusal, is on
-// disk; if the log cannot be written, nothing is admitted.
+// disk, except that a flood of refusals is counted; if the log cannot be
+// written, nothing is admitted.
 func (g *Gate) admit(ctx context.Context, c Caller, a *action.Action) (*permit, error) {
 	for restarts := 0; ; {
 		t := &attempt{id: action.NewID("act"), caller: c, action: a}
@@ -85,6 +86,7 @@ func (g *Gate) examine(ctx context.Context, t *attempt) (err error) {
 	}
 	t.in.Now = g.Store.Now()
 	t.match()
+	t.mismatch = cmp.Or(g.tooFast(&t.standing, t.in.Now), t.mismatch)
 	if t.decision, t.vetted = t.vet(t.in.Now); !t.vetted {
 		return nil
 	}
@@ -125,10 +127,12 @@ func (g *Gate) settle(tx *store.Tx, t *attempt) error {
 			return err
 		}
 	}
+	if t.entry = t.toEntry(g.process); g.inFlood(t, tx.Now) {
+		return nil
+	}
 	if err := t.remember(tx); err != nil {
 		return err
 	}
-	t.entry = t.toEntry(g.process)
 	return audit.Append(tx, &t.entry)
 }
 

@@ -2,10 +2,8 @@ package gate
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/action"
@@ -58,12 +56,8 @@ func (g *Gate) delegatedToken(out *Outgoing) (string, error) {
 		return "", err
 	}
 	own, now := out.Chain[0], g.Store.Now()
-	user, err := g.userName(own)
-	if err != nil {
-		return "", err
-	}
 	payload, err := json.Marshal(claims{
-		Issuer: tokenIssuer, Subject: user, Audience: out.Service.Name, Scope: out.Scope,
+		Issuer: tokenIssuer, Subject: own.User.Name(), Audience: out.Service.Name, Scope: out.Scope,
 		Client: out.Chain[len(out.Chain)-1].Agent, Actor: actors(out.Chain),
 		ID: action.NewID("jti"), Issued: now.Unix(), Expires: now.Add(tokenLife).Unix(),
 		UserIssuer: own.User.Issuer, Session: own.Session, Action: out.ActionID,
@@ -71,24 +65,11 @@ func (g *Gate) delegatedToken(out *Outgoing) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var signed *jose.JSONWebSignature
-	if signed, err = signer.Sign(payload); err != nil {
+	signed, err := signer.Sign(payload)
+	if err != nil {
 		return "", err
 	}
 	return signed.CompactSerialize()
-}
-
-// userName returns the name under which services and stored secrets know a
-// grant's user. A host that has users of its own cannot speak for another's.
-func (g *Gate) userName(own *grant.Grant) (string, error) {
-	if !strings.HasPrefix(own.User.Issuer, HostPrefix) {
-		return own.User.ID, nil
-	}
-	host, err := g.Store.Host(own.Host)
-	if err != nil || !host.SameUsers {
-		return own.User.Issuer + "/" + own.User.ID, err
-	}
-	return own.User.ID, nil
 }
 
 // lookupScope returns the scope that a lookup's token carries: that of the tool

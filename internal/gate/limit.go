@@ -72,13 +72,28 @@ func rootOf(chain grant.Chain) string {
 	return chain[len(chain)-1].ID
 }
 
-// tooFast refuses a call beyond the policy's rate for its grant.
+// tooFast refuses a call beyond the policy's rate for its grant. A token that is
+// no longer good spends nothing, so it cannot lock out one that is.
 func (g *Gate) tooFast(s *standing, now time.Time) *action.Problem {
 	n := s.policy.RateLimit
-	if n == 0 || len(s.chain) == 0 || g.limits.allow(allowance{rootOf(s.chain), rate.Limit(n), n}, now) {
+	if n == 0 || len(s.chain) == 0 || s.chain.Check(now) != nil || g.limits.allow(allowance{rootOf(s.chain), rate.Limit(n), n}, now) {
 		return nil
 	}
 	return action.Problemf(action.RateLimited, "the grant may make %d calls a second (limits.rate)", n)
+}
+
+// inFlood reports whether the attempt is a refusal, or a repeated question, that
+// was counted in place of being logged.
+func (g *Gate) inFlood(t *attempt, now time.Time) bool {
+	asksAnew := t.decision.Verdict == action.Ask && t.approval.Created.Equal(now)
+	if t.decision.Verdict == action.Allow || asksAnew || !g.tallied(rootOf(t.chain), &t.entry.Leaf) {
+		return false
+	}
+	t.id = "" // the log has no such action
+	if len(t.chain) == 0 {
+		t.decision = action.Refuse(action.RateLimited, errBadTokens().Detail)
+	}
+	return true
 }
 
 // tallied reports whether a refusal is part of a flood, and counts it if so.
@@ -135,6 +150,16 @@ func errBadTokens() *action.Problem {
 // the caller is told. An err that is no refusal, or nil, is only passed on.
 func (g *Gate) Refused(leaf audit.Leaf, err error) error {
 	return g.refused(leaf.By, leaf, err)
+}
+
+// refusedTo is Refused for an agent, whose chain is empty if its token is unknown.
+func (g *Gate) refusedTo(chain grant.Chain, kind action.Kind, err error) error {
+	leaf := audit.Leaf{Kind: kind}
+	if len(chain) > 0 {
+		leaf = audit.About(kind, chain[0])
+	}
+	leaf.Event = "refused"
+	return g.refused(rootOf(chain), leaf, err)
 }
 
 func (g *Gate) refused(holder string, leaf audit.Leaf, err error) error {

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/grant"
 	"github.com/procura/procura/internal/policy"
 )
@@ -16,14 +17,14 @@ func (g *Gate) Identify(c Caller) (*policy.Policy, grant.Chain, error) {
 		return nil, nil, err
 	}
 	if credential == "" {
-		return nil, nil, errUnknownToken()
+		return nil, nil, g.refusedTo(nil, audit.KindSignIn, errUnknownToken())
 	}
 	s, err := readStanding(&g.Store.View, credential)
 	if err != nil {
 		return nil, nil, err
 	}
 	if problem := s.chain.Check(g.Store.Now()); problem != nil {
-		return nil, nil, problem
+		return nil, nil, g.refusedTo(s.chain, audit.KindSignIn, problem)
 	}
 	return s.policy, s.chain, nil
 }

@@ -75,10 +75,9 @@ func (n network) Send(ctx context.Context, out *Outgoing) (*upstream.Response, e
 // slot returns where the secret for this call is. A user's own comes first, and
 // a per-user service never falls back to the shared one.
 func (n network) slot(out *Outgoing) (vault.Slot, error) {
-	user, err := n.gate.userName(out.Chain[0])
-	slot := vault.Slot{Service: out.Service.Name, User: user, Binding: out.Service.Binding()}
-	if err != nil || out.Service.PerUser {
-		return slot, err
+	slot := vault.Slot{Service: out.Service.Name, User: out.Chain[0].User.Name(), Binding: out.Service.Binding()}
+	if out.Service.PerUser {
+		return slot, nil
 	}
 	own, err := n.gate.Store.Secret(slot.Service, slot.User)
 	if own == nil {

@@ -30,6 +30,16 @@ type User struct {
 	ID     string `json:"id"`
 	// Attributes is a JSON object from a host or an identity provider.
 	Attributes jsontext.Value `json:"attributes,omitzero"`
+	// Apart says that the issuer's "ana" is not the one whom the owner calls "ana".
+	Apart bool `json:"apart,omitzero"`
+}
+
+// Name is how the owner's secrets, the policy's users and tool services know the user.
+func (u User) Name() string {
+	if u.Apart {
+		return u.Issuer + "/" + u.ID
+	}
+	return u.ID
 }
 
 // A Grant lets one agent act for one user. Its JSON form is stored.

@@ -27,11 +27,28 @@ func (p *Policy) Decide(in *Input) action.Decision {
 	}
 	// A refusal keeps what can be logged: whose order it was matters most then.
 	log, unlogged := v.facts("log", v.tool.Log)
-	d := v.judge()
+	d := v.judgeChain()
 	if d.Verdict != action.Deny && unlogged != nil {
 		d = *unlogged
 	}
 	d.Log = log
+	return d
+}
+
+// judgeChain gives the strictest answer that any grant of the chain would get.
+// An agent chooses its sub-agent's name and purpose, so those must gain it nothing.
+func (v *vars) judgeChain() action.Decision {
+	d := v.judge()
+	if len(v.in.Chain) == 1 || v.tool.readsUnder("agent") == nil && v.tool.readsUnder("grant") == nil {
+		return d
+	}
+	for i := 1; i < len(v.in.Chain) && d.Verdict != action.Deny; i++ {
+		in := *v.in
+		in.Chain = in.Chain[i:]
+		if theirs := (&vars{policy: v.policy, tool: v.tool, in: &in}).judge(); theirs.Verdict != action.Allow {
+			d = theirs
+		}
+	}
 	return d
 }
 

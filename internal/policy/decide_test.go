@@ -32,8 +32,8 @@ func TestRules(t *testing.T) {
 	for rule, want := range map[string]bool{
 		`user.id == "ana" && user.issuer == "local"`:                                     true,
 		`user.team == "finance" && user.level == 3 && "boss" in user.roles`:              true,
-		`agent.id == "sub" && agent.chain == ["sub", "root"]`:                            true,
-		`agent.depth == 1 && grant.purpose == "audit" && "*" in grant.scopes`:            true,
+		`agent.id == "root" || agent.id == "sub" && agent.chain == ["sub", "root"]`:      true,
+		`agent.depth == 0 || grant.purpose == "audit" && "*" in grant.scopes`:            true,
 		`now.getHours() == 10 && now < grant.expires_at`:                                 true,
 		`"s.x" in session.used && session.denied.exists(d, d.tool == "raw")`:             true,
 		`record.id == args.n && record.id != 9007199254740992`:                           true,
@@ -43,11 +43,14 @@ func TestRules(t *testing.T) {
 		`record.m.map(k, k) == ["a", "b", "c"] && "a" in record.m && 1 in record.list`:   true,
 		`!has(args.left) || args.left != "raw"`:                                          true,
 
-		`args.left != "raw"`:  false,
-		`record.other != 1`:   false,
-		`user.manager != "x"`: false,
-		`record.huge != 1`:    false,
-		`record.name`:         false,
+		`agent.id == "sub"`:        false, // not for its parent
+		`agent.id == "root"`:       false,
+		`grant.purpose == "audit"`: false,
+		`args.left != "raw"`:       false,
+		`record.other != 1`:        false,
+		`user.manager != "x"`:      false,
+		`record.huge != 1`:         false,
+		`record.name`:              false,
 		`record.list.all(a, record.list.all(b, record.list.all(c, c == 1)))`: false, // past the cost limit
 	} {
 		p, in := ruleInput(t, fmt.Sprintf("when: %q", rule))

@@ -55,7 +55,8 @@ func (p *Policy) Match(a *action.Action, chain grant.Chain, now time.Time) (Call
 	if problem != nil {
 		return call, nil, problem
 	}
-	v := &vars{policy: p, tool: b.tool, in: &Input{Chain: chain, Now: now}, args: b.args}
+	// What the gate sets comes from the first grant: an agent chose the rest.
+	v := &vars{policy: p, tool: b.tool, in: &Input{Chain: chain[max(len(chain)-1, 0):], Now: now}, args: b.args}
 	req, problem := v.build(s, a, b.claimed, &call)
 	return call, req, problem
 }

@@ -108,7 +108,7 @@ func (v *vars) attributes() values {
 	if v.attrs == nil && len(v.in.Chain) > 0 {
 		u := v.in.Chain[0].User
 		v.attrs = fieldsOf(u.Attributes)
-		maps.Copy(v.attrs, v.policy.Users[u.ID])
+		maps.Copy(v.attrs, v.policy.Users[u.Name()])
 		for name, text := range map[string]string{"id": u.ID, "issuer": u.Issuer} {
 			var err error
 			if v.attrs[name], err = jsontext.AppendQuote(nil, text); err != nil {

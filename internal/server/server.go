@@ -44,16 +44,22 @@ type Server struct {
 func New(g *gate.Gate) *Server {
 	s := &Server{gate: g, mux: http.NewServeMux()}
 	s.route("GET /healthz", s.health)
+	s.addAgentRoutes()
 	return s
 }
 
 // Handle mounts another door, under a pattern of [http.ServeMux].
 func (s *Server) Handle(pattern string, h http.Handler) { s.mux.Handle(pattern, h) }
 
+// handle mounts one of the routes that docs/openapi.yaml describes.
+func (s *Server) handle(pattern string, f http.HandlerFunc) {
+	s.patterns = append(s.patterns, pattern)
+	s.mux.Handle(pattern, f)
+}
+
 // route mounts a function whose result is sent as JSON; nil is no content.
 func (s *Server) route(pattern string, f func(*http.Request) (any, error)) {
-	s.patterns = append(s.patterns, pattern)
-	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+	s.handle(pattern, func(w http.ResponseWriter, r *http.Request) {
 		r.Body = bodyOf(w, r)
 		switch result, err := f(r); {
 		case err != nil:

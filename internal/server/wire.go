@@ -88,6 +88,8 @@ func WriteReply(w http.ResponseWriter, reply *gate.Reply) {
 		return
 	}
 	defer reply.Stream.Close()
+	h["Procura-Stream"] = []string{"true"}
+	h["Content-Security-Policy"] = []string{"sandbox"} // a page from a service must not run as the gate's own
 	w.WriteHeader(reply.Status)
 	_, _ = out.Write(nil) // the headers do not wait for the first event
 	if _, err := io.Copy(out, reply.Stream); err != nil {

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/procura/procura/internal/admin"
+	"github.com/procura/procura/internal/grant"
+)
+
+// addFreezeFlags refuses an empty value, which would stand for everything.
+func addFreezeFlags(cmd *cobra.Command, f *grant.Freeze) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.Service, "service", "", "only this service")
+	flags.StringVar(&f.Tool, "tool", "", "only this tool")
+	flags.StringVar(&f.Scope, "scope", "", "only this scope, exact or ending in *")
+	flags.BoolVar(&f.Writes, "writes", false, "only what is not a read")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		for name, value := range map[string]string{"service": f.Service, "tool": f.Tool, "scope": f.Scope} {
+			if flags.Changed(name) && value == "" {
+				return usagef("--%s cannot be empty", name)
+			}
+		}
+		return nil
+	}
+}
+
+func (a *app) freezeCommand() *cobra.Command {
+	var f grant.Freeze
+	var list bool
+	cmd := &cobra.Command{
+		Use:     "freeze",
+		Short:   "Pause all actions, or some, at once; grants stay as they are",
+		Example: "  procura freeze --writes\n  procura freeze --service shop --tool start_return",
+		Args:    exactly(0),
+		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
+			if !list {
+				if err := owner.Freeze(f); err != nil {
+					return err
+				}
+			}
+			freezes, err := owner.Gate.Store.Freezes()
+			for _, f := range freezes {
+				a.printf("Frozen: %s.", f)
+			}
+			if err == nil && len(freezes) == 0 {
+				a.notef("Nothing is frozen.")
+			}
+			return err
+		}),
+	}
+	addFreezeFlags(cmd, &f)
+	cmd.Flags().BoolVar(&list, "list", false, "only show what is frozen")
+	return cmd
+}
+
+func (a *app) unfreezeCommand() *cobra.Command {
+	var f grant.Freeze
+	var all bool
+	cmd := &cobra.Command{
+		Use:     "unfreeze",
+		Short:   "Lift the freeze that was made with the same flags",
+		Example: "  procura unfreeze --writes\n  procura unfreeze --all",
+		Args:    exactly(0),
+		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
+			lifted, left, err := owner.Unfreeze(f, all)
+			if err != nil {
+				return err
+			}
+			for _, f := range lifted {
+				a.printf("Lifted: %s.", f)
+			}
+			for _, f := range left {
+				a.printf("Still frozen: %s.", f)
+			}
+			switch {
+			case len(lifted) > 0:
+			case len(left) > 0:
+				return errors.New("nothing was lifted: give the same flags as to `procura freeze`, or --all")
+			default:
+				a.notef("Nothing was frozen, so nothing was lifted.")
+			}
+			return nil
+		}),
+	}
+	addFreezeFlags(cmd, &f)
+	cmd.Flags().BoolVar(&all, "all", false, "lift every freeze")
+	for _, name := range []string{"service", "tool", "scope", "writes"} {
+		cmd.MarkFlagsMutuallyExclusive("all", name)
+	}
+	return cmd
+}
