@@ -9,4 +9,6 @@ const (
 	KindSignIn action.Kind = "sign_in"
 	// KindFlood counts refusals that came too fast for an entry each.
 	KindFlood action.Kind = "flood"
+	// KindStore is a restore, a move into PostgreSQL or a rotation of the key.
+	KindStore action.Kind = "store"
 )

@@ -48,6 +48,10 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.serveCommand(),
 			a.hostCommand(),
 			a.jwksCommand(),
+			a.backupCommand(),
+			a.restoreCommand(),
+			a.databaseCommand(),
+			a.keyCommand(),
 			a.doctorCommand(),
 		},
 		otherGroup: {

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -32,6 +33,14 @@ func checkFormat(format int64) error {
 
 func columnTypes(integer, bytes string) *strings.Replacer {
 	return strings.NewReplacer("<int>", integer, "<bytes>", bytes)
+}
+
+// tableNames lists the tables that the migrations create.
+func tableNames() (names []string) {
+	for _, m := range regexp.MustCompile(`CREATE TABLE (\w+)`).FindAllStringSubmatch(strings.Join(migrations, ""), -1) {
+		names = append(names, m[1])
+	}
+	return names
 }
 
 // upgrade returns the script that brings a store from a format to the newest.

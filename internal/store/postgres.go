@@ -42,6 +42,7 @@ func openPostgres(o Options) (*Store, error) {
 	ms := func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 	s := newStore(stdlib.OpenDB(*config), &dialect{
 		where: fmt.Sprintf("PostgreSQL at %s/%s", net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.Database),
+		role:  config.User,
 		types: columnTypes("BIGINT", "BYTEA"),
 		lock: []statement{
 			{q: `BEGIN ISOLATION LEVEL READ COMMITTED`}, // so that what follows the lock sees what came before it

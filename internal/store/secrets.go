@@ -55,3 +55,9 @@ func (tx *Tx) LeaseSecret(s *Secret, d time.Duration) (bool, error) {
 		tx.Now.Add(d).UnixMicro(), s.Service, s.User, s.Sealed, tx.Now.UnixMicro())
 	return n == 1, err
 }
+
+// SecretLeased reports whether any secret is being refreshed.
+func (tx *Tx) SecretLeased() (bool, error) {
+	services, err := list(&tx.View, scanString, `SELECT service FROM secrets WHERE lease > $1 LIMIT 1`, tx.Now.UnixMicro())
+	return len(services) > 0, err
+}

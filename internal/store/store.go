@@ -62,6 +62,8 @@ type Store struct {
 type dialect struct {
 	// where names the database for people. It holds no password.
 	where string
+	// role is who PostgreSQL takes this process for. SQLite has none.
+	role string
 	// types replaces the schema's names for column types.
 	types *strings.Replacer
 	// lock opens a transaction that holds the head's lock, and snapshot one

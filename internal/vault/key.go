@@ -27,7 +27,7 @@ const (
 	keySize     = 32
 	idSize      = 8
 	headerSize  = 1 + idSize
-	maxKeyFile  = 1 << 10
+	maxKeyFile  = 64 << 10
 )
 
 // A Key seals the store's secrets.
@@ -101,7 +101,7 @@ func (k *Key) Open(sealed []byte, binding string) ([]byte, error) {
 
 func (k *Key) additionalData(binding string) []byte { return slices.Concat(k.header, []byte(binding)) }
 
-// Keys is the place where the key is kept.
+// Keys is the place where keys are kept. A file holds one on each line.
 type Keys struct {
 	File string // PROCURA_KEY_FILE; "" means the OS keychain
 }
@@ -113,14 +113,15 @@ func (k Keys) Load(id string) (*Key, error) {
 		return loadFromKeychain(id)
 	}
 	const fix = "point PROCURA_KEY_FILE at the file that this store was set up with, or unset it if the key is in the OS keychain"
-	key, err := readKeyFile(k.File)
+	keys, err := readKeyFile(k.File)
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, fix)
 	}
-	if key.ID != id {
-		return nil, fmt.Errorf("the key file %s holds key %s, but the store's secrets are sealed with key %s; %s", k.File, key.ID, id, fix)
+	i := slices.IndexFunc(keys, func(key *Key) bool { return key.ID == id })
+	if i < 0 {
+		return nil, fmt.Errorf("the key file %s holds key %s, but not key %s; %s", k.File, keys[len(keys)-1].ID, id, fix)
 	}
-	return key, nil
+	return keys[i], nil
 }
 
 // Create returns the key for a store that has none yet. A key file that exists
@@ -131,20 +132,22 @@ func (k Keys) Create() (*Key, error) {
 	if k.File == "" {
 		return createInKeychain()
 	}
-	key, err := readKeyFile(k.File)
+	keys, err := readKeyFile(k.File)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := createKeyFile(k.File); err != nil {
 			return nil, fmt.Errorf("creating the key file %s: %w; point PROCURA_KEY_FILE into a folder that you can write to", k.File, err)
 		}
-		key, err = readKeyFile(k.File)
+		keys, err = readKeyFile(k.File)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; point PROCURA_KEY_FILE at a file that does not exist yet, and procura creates it", err)
 	}
-	return key, nil
+	return keys[len(keys)-1], nil
 }
 
-func readKeyFile(path string) (*Key, error) {
+// readKeyFile returns at least one key. A line that a crash cut short does not
+// keep the others from being used.
+func readKeyFile(path string) (keys []*Key, err error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the key file: %w", err)
@@ -154,11 +157,16 @@ func readKeyFile(path string) (*Key, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the key file: %w", err)
 	}
-	key, err := parseKey(string(text))
-	if err != nil {
+	for line := range strings.SplitSeq(string(text), "\n") {
+		var key *Key
+		if key, err = parseKey(line); err == nil {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) == 0 {
 		return nil, fmt.Errorf("reading the key file %s: %w", path, err)
 	}
-	return key, nil
+	return keys, nil
 }
 
 // createKeyFile puts a new key at path unless something is there. The file is

@@ -3,6 +3,7 @@
 package vault
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
@@ -48,8 +49,8 @@ type Vault struct {
 	store *store.Store
 	keys  Keys
 
-	mu     sync.Mutex
-	key    *Key
+	mu     sync.Mutex // held while the store's key is loaded or created
+	loaded sync.Map   // id → *Key
 	opened sync.Map // Slot → opened
 }
 
@@ -73,12 +74,18 @@ func (v *Vault) Key() (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v.key == nil || v.key.ID != id {
-		if v.key, err = v.keys.Load(id); err != nil {
-			return nil, err
-		}
+	return v.load(id)
+}
+
+func (v *Vault) load(id string) (*Key, error) {
+	if key, ok := v.loaded.Load(id); ok {
+		return key.(*Key), nil
 	}
-	return v.key, nil
+	key, err := v.keys.Load(id)
+	if err == nil {
+		v.loaded.Store(id, key)
+	}
+	return key, err
 }
 
 // createKey returns the id of the store's key, which is another process's if
@@ -90,14 +97,16 @@ func (v *Vault) createKey() (id string, err error) {
 	if id, err = v.store.Setting(keySetting); err != nil || id != "" {
 		return id, err
 	}
-	if v.key, err = v.keys.Create(); err != nil {
+	key, err := v.keys.Create()
+	if err != nil {
 		return "", err
 	}
+	v.loaded.Store(key.ID, key)
 	err = v.store.Update(func(tx *store.Tx) error {
 		if id, err = tx.Setting(keySetting); err != nil || id != "" {
 			return err
 		}
-		id = v.key.ID
+		id = key.ID
 		return tx.Set(keySetting, id)
 	})
 	return id, err
@@ -106,6 +115,9 @@ func (v *Vault) createKey() (id string, err error) {
 // Seal returns the row that stores a secret. It may wait for the keychain, so
 // it is called before the transaction that stores the row.
 func (v *Vault) Seal(slot Slot, secret Secret) (*store.Secret, error) {
+	if err := v.store.Sync(); err != nil { // the key may have been rotated
+		return nil, err
+	}
 	key, err := v.Key()
 	if err != nil {
 		return nil, err
@@ -136,19 +148,35 @@ func (v *Vault) open(slot Slot) (o opened, err error) {
 	if known, ok := v.opened.Load(slot); ok && known.(opened).row == o.row {
 		return known.(opened), nil
 	}
-	key, err := v.Key()
+	plain, err := v.unseal(o.row)
 	if err != nil {
 		return o, err
-	}
-	plain, err := key.Open(o.row.Sealed, slot.String())
-	if err != nil {
-		return o, fmt.Errorf("opening the secret of %s: %w", slot.Service, err)
 	}
 	if json.Unmarshal(plain, &o.secret) != nil {
 		return o, fmt.Errorf("the secret of %s is damaged", slot.Service)
 	}
 	v.opened.Store(slot, o)
 	return o, nil
+}
+
+// unseal uses the key that the row names, which around a rotation need not be
+// the store's.
+func (v *Vault) unseal(row *store.Secret) (plain []byte, err error) {
+	if len(row.Sealed) < headerSize {
+		return nil, fmt.Errorf("the secret of %s is damaged", row.Service)
+	}
+	key, err := v.load(hex.EncodeToString(row.Sealed[1:headerSize]))
+	if err != nil {
+		return nil, err
+	}
+	if plain, err = key.Open(row.Sealed, slotOf(row).String()); err != nil {
+		return nil, fmt.Errorf("opening the secret of %s: %w", row.Service, err)
+	}
+	return plain, nil
+}
+
+func slotOf(row *store.Secret) Slot {
+	return Slot{Service: row.Service, User: row.User, Binding: row.Binding}
 }
 
 // ownPrefix starts the slots of Procura's own keys. No service's name can.

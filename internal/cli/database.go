@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/procura/procura/internal/admin"
+)
+
+func (a *app) databaseCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "database", Short: "Set up PostgreSQL for several nodes, or move this home into it"}
+	cmd.AddCommand(a.databaseSetupCommand(), a.databaseImportCommand())
+	return cmd
+}
+
+// onPostgres is asOwner for a command that makes no sense on SQLite.
+func (a *app) onPostgres(run func(owner admin.Admin, cmd *cobra.Command) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		if os.Getenv("PROCURA_DATABASE_URL") == "" {
+			return usagef("set PROCURA_DATABASE_URL to the database, as its owner")
+		}
+		owner, err := a.owner()
+		if err != nil {
+			return err
+		}
+		return run(owner, cmd)
+	}
+}
+
+func (a *app) databaseSetupCommand() *cobra.Command {
+	var role string
+	cmd := &cobra.Command{
+		Use:   "setup",
+		Short: "Create or migrate the tables, and a role that can add to the log but not change it",
+		Long: "Create or migrate the tables, and a role for the nodes that can add to the log but not change it.\n" +
+			"If the role is new, its password is printed, once. Run this again after each upgrade.",
+		Example: "  PROCURA_DATABASE_URL=postgres://owner@localhost/procura procura database setup",
+		Args:    exactly(0),
+		RunE: a.onPostgres(func(owner admin.Admin, _ *cobra.Command) error {
+			if !regexp.MustCompile(`^[\w@.-]{1,63}$`).MatchString(role) {
+				return usagef("--role takes a name of up to 63 letters, digits and _ @ . -")
+			}
+			password, err := owner.SetUpRole(role)
+			if err != nil {
+				return err
+			}
+			a.notef("%s is ready. Let the nodes connect as %s.", owner.Gate.Store, role)
+			if password != "" {
+				a.notef("Its password, which is not shown again:")
+				a.printf("%s", password)
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().StringVar(&role, "role", "procura_node", "the `NAME` of the role that nodes connect as")
+	return cmd
+}
+
+func (a *app) databaseImportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "import",
+		Short:   "Move this home into an empty PostgreSQL database; the home then takes no more calls",
+		Example: "  PROCURA_DATABASE_URL=postgres://owner@localhost/procura procura database import",
+		Args:    exactly(0),
+		RunE: a.onPostgres(func(owner admin.Admin, cmd *cobra.Command) error {
+			home, err := homeDir()
+			if err != nil {
+				return err
+			}
+			entries, err := owner.Import(cmd.Context(), home)
+			if err != nil {
+				return err
+			}
+			a.printf("Moved %s, with %d entries, into %s.", home, entries, owner.Gate.Store)
+			if keys().File == "" {
+				a.notef("Its key is in this machine's keychain. For other machines: procura key rotate --file FILE")
+			}
+			return nil
+		}),
+	}
+}
+
+func (a *app) backupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "backup FILE",
+		Short:   "Copy the log, the policy and the sealed secrets to a new file, while the gate runs",
+		Example: "  procura backup monday.backup",
+		Args:    exactly(1),
+		RunE: a.asOwner(func(owner admin.Admin, args []string) error {
+			entries, err := owner.Backup(args[0])
+			if err != nil {
+				return fmt.Errorf("making the backup: %w", err)
+			}
+			a.printf("Wrote %s, with %d entries. The key that opens its secrets is not in it.", args[0], entries)
+			return nil
+		}),
+	}
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Bring back a backup, but no grant, approval or host",
+		Long: "An empty store takes all of the backup, with every grant revoked and no hosts.\n" +
+			"The store that it was made from takes back the policy and the secrets that it lacks, and keeps the rest.",
+		Example: "  procura restore monday.backup",
+		Args:    exactly(1),
+	}
+	cmd.RunE = a.asOwner(func(owner admin.Admin, args []string) error {
+		file, err := os.Open(args[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		done, err := owner.Restore(cmd.Context(), file)
+		if err != nil {
+			return fmt.Errorf("restoring %s: %w", args[0], err)
+		}
+		for _, change := range done.Changes {
+			a.printf("  %s", change)
+		}
+		if !done.Whole {
+			a.printf("Restored the policy and its secrets. The log, grants, approvals and hosts are as they were.")
+			return nil
+		}
+		a.printf("Restored %d entries, the policy and its secrets.", done.Entries)
+		a.notef("Every grant is revoked and there are no hosts, since a backup cannot know what was ended after it.\n" +
+			"Add hosts again with `procura host add`; allow calls without a token again with `procura grant --local`.")
+		return nil
+	})
+	return cmd
+}
