@@ -164,6 +164,7 @@ type Step struct {
 	Run    []string `yaml:"run,omitempty,flow"`
 	Prompt string   `yaml:"prompt,omitempty"`
 
+	service, tool string // Tool, taken apart
 	expire bool // end the grant's life, without moving the clock that other tests share
 }
 
