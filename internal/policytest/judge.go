@@ -120,6 +120,9 @@ func (t *turn) explain(line *audit.Line, entry *audit.Match) (lines []string) {
 		for _, m := range t.play.logged {
 			lines = append(lines, fmt.Sprintf("logged: %s %s.%s %s: %s", m.Decision, m.Audience, m.Tool, m.Line().Resource, m.Line().Reason))
 		}
+		if t.output != "" {
+			lines = append(lines, t.output)
+		}
 		return lines
 	}
 	tried := fmt.Sprintf("tried:  %s as %s", t.action(), t.User)

@@ -50,6 +50,8 @@ type turn struct {
 	problem  *action.Problem
 	reply    []byte
 	shown    action.Facts
+	// output tells what an agent printed.
+	output string
 	// unrecorded is a lookup that the test has no record for.
 	unrecorded string
 	// sent and logSize say how far the services and the log had got after it.
@@ -240,7 +242,7 @@ func (t *turn) changeGrant() error {
 	own := chain[len(chain)-1]
 	switch {
 	case t.Note != "":
-		return r.Gate.Note(gate.Caller{Token: own.Token}, t.Note)
+		return r.Gate.Note(gate.Caller{Token: own.Token}, gate.Note{Text: t.Note})
 	case t.expire:
 		return r.Gate.Store.Update(func(tx *store.Tx) error {
 			stored, err := tx.Chain(own.Credential)
