@@ -165,7 +165,7 @@ type Step struct {
 	Prompt string   `yaml:"prompt,omitempty"`
 
 	service, tool string // Tool, taken apart
-	expire bool // end the grant's life, without moving the clock that other tests share
+	expire        bool   // end the grant's life, without moving the clock that other tests share
 }
 
 // Parse reads a file of tests. Each line of its error starts with name and a
