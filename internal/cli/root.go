@@ -52,6 +52,7 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.restoreCommand(),
 			a.databaseCommand(),
 			a.keyCommand(),
+			a.testCommand(),
 			a.doctorCommand(),
 		},
 		otherGroup: {

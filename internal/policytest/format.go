@@ -35,6 +35,7 @@ type Records = map[string]any
 // What it leaves out comes from the level above it.
 type Given struct {
 	User       string         `yaml:"user,omitempty"`
+	Issuer     string         `yaml:"issuer,omitempty"`
 	Attributes map[string]any `yaml:"attributes,omitempty,flow"`
 	Link       `yaml:",inline"`
 	// Via is the chain of sub-agents under Agent. The last one acts.

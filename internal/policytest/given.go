@@ -18,7 +18,7 @@ func (g Given) with(over Given) Given {
 		}
 		g.Tool, g.Args, g.Request = "", nil, ""
 	}
-	g.User, g.Attributes = cmp.Or(over.User, g.User), merged(g.Attributes, over.Attributes)
+	g.User, g.Issuer, g.Attributes = cmp.Or(over.User, g.User), cmp.Or(over.Issuer, g.Issuer), merged(g.Attributes, over.Attributes)
 	g.Agent, g.Purpose = cmp.Or(over.Agent, g.Agent), cmp.Or(over.Purpose, g.Purpose)
 	g.Services, g.Scopes, g.Resources = orElse(over.Services, g.Services), orElse(over.Scopes, g.Scopes), orElse(over.Resources, g.Resources)
 	g.TTL, g.Uses, g.Via = cmp.Or(over.TTL, g.TTL), cmp.Or(over.Uses, g.Uses), orElse(over.Via, g.Via)
@@ -105,7 +105,7 @@ func (t *test) things(requests []string) map[string]string {
 	request, query, _ := strings.Cut(s.Request, "?")
 	target := append(strings.Fields(request), "", "", "")
 	for name, value := range map[string]any{
-		"user": s.User, "attributes": s.Attributes, "agent": s.Agent, "purpose": s.Purpose,
+		"user": s.User, "issuer": s.Issuer, "attributes": s.Attributes, "agent": s.Agent, "purpose": s.Purpose,
 		"services": s.Services, "scopes": s.Scopes, "resources": s.Resources, "ttl": s.TTL.String(), "uses": s.Uses,
 		"via": describe(s.Via), "session": s.Session, "at": t.start.Format(time.RFC3339Nano),
 		"tool": s.Tool, "args": s.Args, "service": target[0], "method": target[1], "path": target[2], "body": s.Body,

@@ -201,14 +201,16 @@ func (t *turn) call(ctx context.Context, caller gate.Caller) error {
 func (p *play) chain(g *Given) (chain []gate.Issued, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	user, session := grant.User{ID: g.User}, strings.TrimSuffix(p.session+"_"+g.Session, "_")
+	// An issuer of its own keeps a test's users from being warned of what another's did.
+	user := grant.User{ID: g.User, Issuer: cmp.Or(g.Issuer, p.session)}
+	session := strings.TrimSuffix(p.session+"_"+g.Session, "_")
 	if g.Attributes != nil {
 		user.Attributes = encode(g.Attributes)
 	}
 	if !slices.Contains(p.sessions, session) {
 		p.sessions = append(p.sessions, session)
 	}
-	key := fmt.Sprintf("%q %q %s", session, user.ID, user.Attributes)
+	key := fmt.Sprintf("%q %q", session, user)
 	for depth, link := range append([]Link{g.Link}, g.Via...) {
 		key += fmt.Sprintf("%#v", link)
 		issued, made := p.grants[key]
