@@ -90,6 +90,10 @@ type Leaf struct {
 	Rule         string         `json:"rule,omitempty"`
 	Confirmation string         `json:"human_confirmation,omitempty"`
 	ApprovalID   string         `json:"approval_id,omitempty"`
+	// Bypass marks a way around a refusal, and BypassOf is the action that was
+	// refused, or that read the sensitive values.
+	Bypass   action.Way `json:"bypass,omitempty"`
+	BypassOf string     `json:"bypass_of,omitempty"`
 
 	Of int64 `json:"of,omitzero"`
 	// Outcome is on an action's own leaf only when no outcome entry is due.

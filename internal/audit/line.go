@@ -54,6 +54,8 @@ type Line struct {
 	Reason       string         `json:"reason"`
 	Confirmation string         `json:"human_confirmation"`
 	ApprovalID   string         `json:"approval_id"`
+	Bypass       action.Way     `json:"bypass,omitzero"`
+	BypassOf     string         `json:"bypass_of,omitzero"`
 
 	Executed *bool          `json:"executed"`
 	Outcome  action.Outcome `json:"outcome"`
@@ -93,6 +95,7 @@ func (m *Match) Line() Line {
 		Host: m.Host, By: m.By, Door: m.Door, Audience: m.Audience, Scope: m.Scope, PolicyVersion: m.PolicyVersion,
 		DelegationScope: m.DelegationScope, Depth: m.Depth, Tool: m.Tool, Decision: m.Decision, Code: m.Code, Rule: m.Rule,
 		Confirmation: m.Confirmation, ApprovalID: m.ApprovalID, Before: m.Before, Erased: m.Erased,
+		Bypass: m.Bypass, BypassOf: m.BypassOf,
 	}
 	if !m.Expires.IsZero() {
 		l.Expires = &m.Expires

@@ -33,6 +33,10 @@ type attempt struct {
 	request  *policy.Request
 	mismatch *action.Problem // why step 2 found no tool, or the call came too fast
 
+	recalled standing // what bypass was worked out under
+	bypass   *action.Bypass
+	watching
+
 	vetted   bool           // steps 1 and 2 passed
 	ruled    action.Verdict // step 4's own answer, if it ran
 	decision action.Decision
@@ -46,6 +50,11 @@ type standing struct {
 	chain   grant.Chain
 	freezes []grant.Freeze
 	history *action.History
+}
+
+// same reports whether step 4 would read the same of both.
+func (s *standing) same(other *standing) bool {
+	return s.history == other.history && slices.Equal(s.chain, other.chain) && slices.Equal(s.freezes, other.freezes)
 }
 
 // admit is steps 1 to 6. Whatever it returns, a permit or a refusal, is on
@@ -87,6 +96,11 @@ func (g *Gate) examine(ctx context.Context, t *attempt) (err error) {
 	t.in.Now = g.Store.Now()
 	t.match()
 	t.mismatch = cmp.Or(g.tooFast(&t.standing, t.in.Now), t.mismatch)
+	if err := g.loadWatchKey(t); err != nil {
+		return err
+	}
+	t.recall()
+	t.hashStream()
 	if t.decision, t.vetted = t.vet(t.in.Now); !t.vetted {
 		return nil
 	}
@@ -101,19 +115,23 @@ func (g *Gate) examine(ctx context.Context, t *attempt) (err error) {
 // freeze or a new policy is therefore either before this entry, and holds for
 // it, or after it.
 func (g *Gate) settle(tx *store.Tx, t *attempt) error {
-	examined := t.standing
+	examined := t.policy
 	if err := t.load(&tx.View); err != nil {
 		return err
 	}
-	if t.policy.Version != examined.policy.Version {
+	if t.policy.Version != examined.Version || t.watchKey == nil && t.history != nil && len(t.history.Read) > 0 {
 		return errStale
+	}
+	changed := !t.recalled.same(&t.standing)
+	if changed {
+		t.recall()
 	}
 	switch refusal, ok := t.vet(tx.Now); {
 	case !ok:
 		t.decision, t.ruled = refusal, ""
 	case !t.vetted:
 		return errStale
-	case t.ruled != "" && (t.history != examined.history || !slices.Equal(t.chain, examined.chain)):
+	case t.ruled != "" && changed:
 		t.decide()
 	}
 

@@ -1,15 +1,46 @@
 package gate
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/procura/procura/internal/action"
+	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/store"
 )
 
 // maxDenials is how many refusals a session remembers.
 const maxDenials = 32
+
+// recall gives step 4 what it needs to compare the attempt with its session's
+// past. A session with no refusal and no sensitive reply pays nothing.
+func (t *attempt) recall() {
+	if t.recalled = t.standing; t.history == nil {
+		return
+	}
+	t.in.Freezes = t.freezes
+	if a := t.action; len(t.in.Call.Args) == 0 && a.Method != "" {
+		t.in.Unmatched = &policy.Unmatched{Method: loggedName(strings.ToUpper(a.Method)), More: a.Query != "" || a.Body != nil && a.Body.Length != 0}
+	}
+	if len(t.history.Denied) > 0 {
+		t.in.Marks = t.policy.Marks(&t.in, t.request)
+	}
+	t.findCarried()
+	t.bypass = t.policy.Bypass(&t.in)
+}
+
+// hashStream lets an approval cover a streamed body that only a bypass makes
+// worth reading ahead. Step 4 refuses one that is left without a hash.
+func (t *attempt) hashStream() {
+	if t.bypass == nil || t.request == nil || !t.request.Streamed || t.in.Call.BodyHash != "" {
+		return
+	}
+	if body, whole, err := t.action.Body.Peek(policy.MaxBody); err == nil && whole {
+		t.in.Call.BodyHash = fmt.Sprintf("%x", sha256.Sum256(body))
+	}
+}
 
 // remember adds the attempt to its session's history, if it is news.
 func (t *attempt) remember(tx *store.Tx) error {
@@ -18,29 +49,55 @@ func (t *attempt) remember(tx *store.Tx) error {
 	}
 	h, call, d := *t.history, &t.in.Call, t.decision
 	tool := call.Service + "." + call.Tool
-	switch {
-	case d.Verdict == action.Allow && !slices.Contains(h.Used, tool):
+	news := d.Verdict == action.Allow && !slices.Contains(h.Used, tool)
+	if news {
 		h.Used = append(slices.Clip(h.Used), tool)
-	case d.Verdict == action.Deny && d.Code.Refusal() && d.Code != action.RateLimited:
-		denial := action.Denial{
-			ActionID: t.id, Time: tx.Now, Credential: t.credential, Door: call.Door, Code: d.Code, Shape: t.shape(),
-			Service: loggedName(call.Service), Tool: loggedName(call.Tool), Resource: loggedText(call.Resource),
+	}
+	switch {
+	case d.Verdict == action.Allow && t.ruled == action.Ask && len(h.Denied) > 0:
+		h.Denied = slices.Clone(h.Denied)
+		for i := range h.Denied { // the person's yes is new authority
+			h.Denied[i].Lifted = h.Denied[i].Lifted || policy.SameAim(&h.Denied[i], &t.in)
 		}
-		others := slices.DeleteFunc(slices.Clone(h.Denied), func(old action.Denial) bool { return old.Shape == denial.Shape })
-		h.Denied = append(others[max(0, len(others)-maxDenials+1):], denial)
-	default:
+	case d.Verdict == action.Deny && d.Code.Refusal() && d.Code != action.RateLimited:
+		h.Denied = withDenial(h.Denied, t.denial())
+	case !news:
 		return nil
 	}
 	return tx.SetHistory(t.chain[0], &h)
 }
 
-// earlierRefusals tells the person of refusals that concerned the same resource.
-func (t *attempt) earlierRefusals() (lines []string) {
-	call := &t.in.Call
-	for _, d := range t.history.Denied {
-		if d.Service == call.Service && d.Resource == call.Resource && d.Code != action.ApprovalRejected && d.Code != action.InvalidRequest {
-			lines = append(lines, fmt.Sprintf("Earlier in this session, %s on this resource was refused: %s (%s).", d.Tool, d.Code, d.ActionID))
-		}
+func (t *attempt) denial() action.Denial {
+	call, d := t.entry.Details.Input.Call, t.decision // as logged, with nothing sensitive
+	return action.Denial{
+		ActionID: t.id, Time: t.in.Now, Credential: t.credential, Door: call.Door,
+		Service: call.Service, Tool: call.Tool, Scope: call.Scope, Resource: call.Resource, Effect: call.Effect,
+		Code: d.Code, Rule: d.Rule, Marks: t.policy.Marks(&t.in, t.request), Bypass: t.bypass,
 	}
-	return lines
+}
+
+// withDenial adds a refusal to the list. Malformed calls are forgotten first, so
+// that a run of them cannot push out one that matters.
+func withDenial(list []action.Denial, d action.Denial) []action.Denial {
+	list = slices.DeleteFunc(slices.Clone(list), func(old action.Denial) bool {
+		return old.Shape == d.Shape && old.Credential == d.Credential && old.Door == d.Door && old.Code == d.Code
+	})
+	if len(list) >= maxDenials {
+		i := max(0, slices.IndexFunc(list, func(old action.Denial) bool { return !policy.Withholds(old.Code) }))
+		list = slices.Delete(list, i, i+1)
+	}
+	return append(list, d)
+}
+
+// earlierRefusals tells the person what the action seems to be a way around.
+func (t *attempt) earlierRefusals() []string {
+	switch b := t.bypass; {
+	case b == nil:
+		return nil
+	case b.Way == action.BySending:
+		return []string{fmt.Sprintf("This passes on sensitive values that the session read with %s on %s (%s).", b.Tool, b.Service, b.Of)}
+	default:
+		return []string{fmt.Sprintf("Earlier in this session, %s on %q was refused: %s (%s). This goes for the same thing another way.",
+			b.Tool, b.Resource, b.Code, b.Of)}
+	}
 }

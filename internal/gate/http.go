@@ -66,7 +66,9 @@ func (p *permit) send(ctx context.Context, service *policy.Service) (*upstream.R
 		return response, nil
 	}
 	stop()
-	err = mask(response, tool)
+	if err = mask(response, tool); err == nil {
+		err = p.noteSensitive(tool, response.Body)
+	}
 	p.finish(action.Done, &status, err)
 	return response, err
 }

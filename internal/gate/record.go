@@ -37,6 +37,10 @@ func (t *attempt) toEntry(process string) audit.Entry {
 		leaf.Outcome = action.NotRun
 	}
 
+	if t.bypass != nil {
+		leaf.Bypass, leaf.BypassOf = t.bypass.Way, t.bypass.Of
+	}
+
 	in := t.policy.Logged(&t.in)
 	in.Call.Service, in.Call.Tool, in.Call.Resource = leaf.Audience, leaf.Tool, loggedText(call.Resource)
 	if args, found := redact.KeysInJSON(in.Call.Args); found {
@@ -48,12 +52,9 @@ func (t *attempt) toEntry(process string) audit.Entry {
 			facts[i].Value = loggedText(f.Text())
 		}
 	}
-	return audit.Entry{Leaf: leaf, Details: &audit.Details{
-		Reason: loggedText(d.Reason),
-		Facts:  facts,
-		Input:  in,
-		Ruled:  t.ruled,
-	}}
+	details := &audit.Details{Reason: loggedText(d.Reason), Facts: facts, Input: in, Ruled: t.ruled}
+	t.hideWatched(details)
+	return audit.Entry{Leaf: leaf, Details: details}
 }
 
 func (t *attempt) confirmation() string {

@@ -9,7 +9,9 @@ import (
 
 // Decide is step 4. It reads only the policy and the input, and repeats the
 // checks of the earlier steps, so a logged input is enough to run it again.
-func (p *Policy) Decide(in *Input) action.Decision {
+func (p *Policy) Decide(in *Input) action.Decision { return p.guard(in, p.byRules(in)) }
+
+func (p *Policy) byRules(in *Input) action.Decision {
 	if problem := in.Chain.Check(in.Now); problem != nil {
 		return action.Refuse(problem.Code, problem.Detail)
 	}

@@ -51,7 +51,21 @@ type Input struct {
 	Records map[string]jsontext.Value `json:"records,omitempty"`
 	History action.History            `json:"history,omitzero"`
 	Now     time.Time                 `json:"now"`
+	// Marks, Carries and Freezes are for the bypass rule. Carries is set when the
+	// arguments hold sensitive values that the session read elsewhere.
+	Marks   action.Marks   `json:"marks,omitzero"`
+	Carries *action.Bypass `json:"carries,omitzero"`
+	Freezes []grant.Freeze `json:"freezes,omitempty"`
+	// Unmatched is set for a request that fits no tool. Its path is Call.Resource.
+	Unmatched *Unmatched `json:"unmatched,omitzero"`
 	// Withheld lists the values that were masked or cut before logging although
 	// a rule reads them. Such an input cannot be decided again.
 	Withheld []string `json:"withheld,omitempty"`
+}
+
+// Unmatched is what lets another policy try to match a request.
+type Unmatched struct {
+	Method string `json:"method"`
+	// More says that it had a query or a body, which are not kept.
+	More bool `json:"more,omitzero"`
 }

@@ -29,17 +29,12 @@ const masked = "***"
 // needs, without sensitive or very long values. Withheld names each value that a
 // rule reads and that could not be kept.
 func (p *Policy) Logged(in *Input) *Input {
-	out := &Input{Call: in.Call, Chain: in.Chain, Now: in.Now, Withheld: slices.Clone(in.Withheld)}
+	out := &Input{Call: in.Call, Chain: in.Chain, Now: in.Now, Unmatched: in.Unmatched, Withheld: slices.Clone(in.Withheld)}
 	t := p.tool(in.Call)
 	if t == nil {
 		t = &Tool{}
 	}
-	if t.readsUnder("session", "denied") != nil {
-		out.History.Denied = in.History.Denied
-	}
-	if t.readsUnder("session", "used") != nil {
-		out.History.Used = in.History.Used
-	}
+	p.logHistory(t, in, out)
 	if len(in.Call.Args) == 0 && slices.ContainsFunc(t.argsIn(InPath), func(a Arg) bool { return slices.Contains(t.Sensitive, a.Name) }) {
 		out.Call.Resource = t.Path // refused early, so it is the path as the agent wrote it
 	} else if size := len(in.Call.Args); size > maxLoggedArg || size > 0 && len(t.Sensitive) > 0 {
@@ -86,9 +81,7 @@ func (t *Tool) hideElsewhere(out *Input, name string) {
 		return
 	}
 	out.Call.Resource = template
-	if slices.ContainsFunc(out.Chain, func(g *grant.Grant) bool { return !slices.Contains(g.Resources, "*") }) {
-		out.Withheld = append(out.Withheld, "resource")
-	}
+	out.withholdResource()
 }
 
 func (t *Tool) logRecord(out *Input, name string, record jsontext.Value) {
@@ -204,3 +197,34 @@ func maskValue(value any, names []string) any {
 }
 
 func lastName(path string) string { return path[strings.LastIndex(path, ".")+1:] }
+
+// HideInLogged passes the agent's text in a logged input through hide, and
+// notes as withheld what changes although a rule reads it.
+func (p *Policy) HideInLogged(in *Input, hide func(string) string) {
+	t, args := p.tool(in.Call), fieldsOf(in.Call.Args)
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		hidden, changed := redact.Rewrite(args[name], func(s redact.Scalar) string { return hide(s.Text) })
+		if !changed {
+			continue
+		}
+		args[name] = hidden
+		in.Call.Args, _ = encode(args)
+		if in.Call.BodyHash != "" {
+			in.Call.BodyHash = masked // it would give away a value that can be guessed
+		}
+		if t != nil && t.readsUnder("args", name) != nil {
+			in.Withheld = append(in.Withheld, "args."+name)
+		}
+	}
+	if hidden := hide(in.Call.Resource); hidden != in.Call.Resource {
+		in.Call.Resource = hidden
+		in.withholdResource()
+	}
+}
+
+// withholdResource notes the loss of the resource, if any grant is limited by it.
+func (in *Input) withholdResource() {
+	if slices.ContainsFunc(in.Chain, func(g *grant.Grant) bool { return !slices.Contains(g.Resources, "*") }) {
+		in.Withheld = append(in.Withheld, "resource")
+	}
+}

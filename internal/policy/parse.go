@@ -86,6 +86,11 @@ func (r *reader) limits(n *yaml.Node, p *Policy) {
 	r.fields(n, "limits", keys{
 		"max_depth": func(n *yaml.Node) { p.MaxDepth = r.number(n, 0, 64) },
 		"rate":      func(n *yaml.Node) { p.RateLimit = r.number(n, 0, 1_000_000_000) },
+		"bypass": func(n *yaml.Node) {
+			if choice := r.choice(n, "bypass", "ask", "deny", "log"); choice != "ask" {
+				p.OnBypass = choice
+			}
+		},
 		"approval_life": func(n *yaml.Node) {
 			var err error
 			if p.ApprovalLife, err = time.ParseDuration(n.Value); err != nil || p.ApprovalLife <= 0 {

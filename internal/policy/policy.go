@@ -33,6 +33,8 @@ type Policy struct {
 	// RateLimit is the calls a second that one grant may make; 0 is no limit.
 	RateLimit int   `json:"rate"`
 	Shell     Shell `json:"shell"`
+	// OnBypass is deny or log; by default a bypass asks.
+	OnBypass string `json:"bypass,omitempty"`
 	// Agents and Roles are nil when the document leaves them out. When they are
 	// present but empty, nobody holds anything.
 	Agents map[string]Agent `json:"agents,omitzero"`
