@@ -18,8 +18,11 @@ func (c *classifier) call(call *syntax.CallExpr, s scope) result {
 		return unchanged(inner)
 	}
 	forms := [][]string{nil}
-	for _, word := range call.Args {
+	for i, word := range call.Args {
 		variants := c.fields(word, s)
+		if i == 1 && call.Args[0].Lit() == "find" && inherited(word.Parts, s) && slices.ContainsFunc(variants[0], isOpaque) {
+			variants = [][]string{{"/" + unknown}} // some folder
+		}
 		if len(forms)*len(variants) > maxVariants {
 			c.tooComplex()
 			variants = variants[:1]
@@ -48,6 +51,29 @@ func (c *classifier) call(call *syntax.CallExpr, s scope) result {
 		}
 	}
 	return result{restore(r.ok, s, call.Assigns), restore(r.failed, s, call.Assigns), r.out}
+}
+
+// inherited reports whether a word is one variable from the user's own
+// environment, perhaps with a path after it. No command chose its value.
+func inherited(parts []syntax.WordPart, s scope) bool {
+	if len(parts) == 2 {
+		if rest, ok := parts[1].(*syntax.Lit); !ok || !strings.HasPrefix(rest.Value, "/") {
+			return false
+		}
+	} else if len(parts) != 1 {
+		return false
+	}
+	switch first := parts[0].(type) {
+	case *syntax.DblQuoted:
+		return inherited(first.Parts, s)
+	case *syntax.ParamExp:
+		if first.Param == nil || first.Exp != nil || first.Repl != nil || first.Slice != nil || first.Index != nil || first.Excl {
+			return false
+		}
+		_, set := s.vars[first.Param.Value]
+		return !set && names().folderVariables.has(strings.ToLower(first.Param.Value))
+	}
+	return false
 }
 
 // restore undoes the assignments that held for one command only.

@@ -12,7 +12,7 @@ type FS interface {
 	Stat(path string) (fs.FileInfo, error)
 	Readlink(path string) (string, error)
 	ReadDir(path string) ([]fs.DirEntry, error)
-	ReadFile(path string) ([]byte, error) // used only for git's own small files
+	ReadFile(path string) ([]byte, error) // used only for small settings files, such as .git/config
 }
 
 // Disk is the real file system.
@@ -56,12 +56,27 @@ func (c *classifier) spend(n int) bool {
 }
 
 func (c *classifier) list(dir string) []fs.DirEntry {
-	if !c.spend(1) {
+	entries, seen := c.listings[dir]
+	if !seen && c.spend(1) {
+		entries, _ = c.env.FS.ReadDir(dir) // what cannot be listed, the command cannot list either
+		c.listings[dir] = entries
+		c.spend(len(entries))
+	}
+	if c.bytes += len(entries); c.bytes > maxBytes {
+		c.tooComplex()
 		return nil
 	}
-	entries, _ := c.env.FS.ReadDir(dir) // what cannot be listed, the command cannot list either
-	c.spend(len(entries))
 	return entries
+}
+
+// link returns the target of a link, or "" for anything else.
+func (c *classifier) link(p string) string {
+	target, seen := c.links[p]
+	if !seen && c.spend(1) {
+		target, _ = c.env.FS.Readlink(p) // the error says that it is no link
+		c.links[p] = target
+	}
+	return target
 }
 
 // resolve follows links as the kernel does, also those that dangle: a write
@@ -76,12 +91,16 @@ func (c *classifier) resolve(p string) string {
 		var segment string
 		segment, p, _ = strings.Cut(p, "/")
 		next := path.Join(done, segment)
-		if next == done || links > 40 || isMarked(next) || within(next, "/proc") || isStream(next) || !c.spend(1) {
+		if c.bytes += len(next) / 16; c.bytes > maxBytes {
+			c.tooComplex()
+			return unknown
+		}
+		if next == done || links > 40 || isMarked(next) || within(next, "/proc") || isStream(next) {
 			done = next
 			continue
 		}
-		target, err := c.env.FS.Readlink(next)
-		if err != nil {
+		target := c.link(next)
+		if target == "" {
 			done = next
 			continue
 		}
@@ -165,4 +184,18 @@ func overlap(pattern, protected string) (inside, above bool) {
 		}
 	}
 	return protected == "", protected != ""
+}
+
+// settings returns a tool's small settings file, or "" if there is none.
+func (c *classifier) settings(p string) string {
+	info, err := c.env.FS.Stat(p)
+	if err != nil {
+		return ""
+	}
+	if !info.Mode().IsRegular() || info.Size() > 1<<20 {
+		c.find(confinable, "depends on %s, which cannot be checked", p)
+		return ""
+	}
+	data, _ := c.env.FS.ReadFile(p) // what cannot be read, the tool cannot read either
+	return string(data)
 }

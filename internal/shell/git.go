@@ -62,12 +62,12 @@ func (c *classifier) inRepository(s scope) bool {
 
 // repository returns the top of the work tree that holds dir, and its git folder.
 func (c *classifier) repository(dir string) (top, gitDir string) {
-	for top = dir; path.IsAbs(top); top = path.Dir(top) {
+	for top = dir; path.IsAbs(top) && c.spend(4); top = path.Dir(top) {
 		gitDir = path.Join(top, ".git")
 		if c.isDir(gitDir) {
 			return top, gitDir
 		}
-		if link, ok := strings.CutPrefix(c.gitFile(gitDir), "gitdir: "); ok {
+		if link, ok := strings.CutPrefix(c.settings(gitDir), "gitdir: "); ok {
 			return top, absolute(strings.TrimSpace(link), scope{dirs: []string{top}})[0]
 		}
 		if c.exists(top+"/HEAD") && (c.exists(top+"/objects") || c.exists(top+"/commondir")) { // bare, as one planted in a clone would be
@@ -78,20 +78,6 @@ func (c *classifier) repository(dir string) (top, gitDir string) {
 		}
 	}
 	return "", ""
-}
-
-// gitFile returns one of git's small files, or "" if there is none.
-func (c *classifier) gitFile(p string) string {
-	info, err := c.env.FS.Stat(p)
-	if err != nil {
-		return ""
-	}
-	if !info.Mode().IsRegular() || info.Size() > 1<<20 {
-		c.find(confinable, "uses git's %s, which cannot be checked", p)
-		return ""
-	}
-	data, _ := c.env.FS.ReadFile(p) // what cannot be read, git cannot read either
-	return string(data)
 }
 
 // gitHelpers checks that the repository names no program for git's reading
@@ -122,7 +108,7 @@ func (c *classifier) gitFolder(gitDir string) {
 		return
 	}
 	defer c.leave()
-	if common := strings.TrimSpace(c.gitFile(gitDir + "/commondir")); common != "" && common != "." { // "." is the sandbox's placeholder
+	if common := strings.TrimSpace(c.settings(gitDir + "/commondir")); common != "" && common != "." { // "." is the sandbox's placeholder
 		c.gitFolder(absolute(common, scope{dirs: []string{gitDir}})[0])
 	}
 	c.gitConfig(gitDir+"/config", gitDir)
@@ -148,7 +134,7 @@ func (c *classifier) gitHooks(dir string) {
 
 func (c *classifier) gitConfig(file, gitDir string) {
 	section := ""
-	for line := range strings.Lines(strings.TrimPrefix(c.gitFile(file), "\ufeff")) {
+	for line := range strings.Lines(strings.TrimPrefix(c.settings(file), "\ufeff")) {
 		line = strings.TrimSpace(line)
 		for strings.HasPrefix(line, "[") {
 			section = strings.ToLower(identifier(line[1:]))
@@ -196,7 +182,8 @@ func (c *classifier) gitOutput(v *invocation, s scope) []string {
 	case sub == "rev-list" && v.uses("--count") && v.usesOnly(selecting+"--count"):
 		return []string{number}
 	case oneOf(sub, "rev-parse merge-base rev-list describe symbolic-ref") && v.usesOnly(selecting+"--short --abbrev-ref --verify -q --quiet --tags --abbrev --always --max-parents") && !slices.ContainsFunc(v.operands, func(o string) bool { return isFlag(o) || isOpaque(o) || aimsAtCredential(path.Base(o)) }),
-		sub == "branch" && v.uses("--show-current"):
+		sub == "branch" && v.uses("--show-current"),
+		oneOf(sub, "branch for-each-ref tag") && v.usesOnly("-C -a -r --sort --format --count --merged --no-merged") && len(formats) == 1 && oneOf(formats[0], "%(refname:short) %(refname)"):
 		return []string{token}
 	case sub == "log" && v.usesOnly(selecting+"--format --pretty --oneline") && len(formats) <= 1:
 		format := strings.TrimPrefix(strings.Join(formats, ""), "format:")

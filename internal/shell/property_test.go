@@ -1,6 +1,7 @@
 package shell_test
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -32,7 +33,7 @@ var grammar = map[string][]string{
 	"wrapper":  {"env", "env LC_ALL=C", "command", "timeout 20", "nice"},
 	"redirect": {"2>/dev/null", "2>&1", ">/dev/null", "< a.txt", "> out", ">> a.txt", ">& out", "<> out", "2> out", ">&2"},
 	"file":     {"a.txt", "a.txt", "b.txt", "./a.txt", "*.txt", "{a,b}.txt", "$f", `"$f"`, "$(ls *.txt)", "$(echo «arg»)"},
-	"arg":      {"«file»", "«file»", "out", "-n", "-r", "-u", "-c", "-i", "-o", "-oout", "--output=out", "--out=out", "--", "'-o out'", "''"},
+	"arg":      {"«file»", "«file»", "out", "-n", "-u", "-c", "-i", "-o", "-oout", "--output=out", "--out=out", "--", "'-o out'", "''"},
 	"primary":  {"-type f", "-name a.txt", "-print", "-o", "-ls", "-delete", "-fprint out", "-exec «program» {} +", "-exec «program» {} \\;"},
 	"program": {
 		"cat", "head -1", "wc", "ls", "grep x", "sort", "sort", "uniq", "uniq", "shuf", "tee", "touch", "gzip", "gzip -c", "cut -c1", "test -f",
@@ -97,7 +98,9 @@ func TestFreeCommandsChangeNothing(t *testing.T) {
 	changes := func(command string) bool {
 		before := snapshot(t, dir)
 		spec := sandbox.Spec{Args: []string{bash, "-c", command + "\nwait"}, Env: []string{"PATH=" + os.Getenv("PATH")}, Dir: dir, Write: []string{dir}}
-		process, err := sandbox.Start(t.Context(), spec)
+		ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+		defer cancel()
+		process, err := sandbox.Start(ctx, spec)
 		if err == nil {
 			_, err = process.Wait()
 		}

@@ -49,6 +49,7 @@ type nameLists struct {
 	dependencies, disks, systemFolders, programFolders   nameList
 	secretVariables, harmlessVariables, steerVariables   nameList
 	pathVariables, versioned, gitHelpers, deletingInCode nameList
+	folderVariables                                      nameList
 }
 
 var names = sync.OnceValue(func() *nameLists {
@@ -64,6 +65,7 @@ var names = sync.OnceValue(func() *nameLists {
 		list("dependencies"), list("disks"), list("system-folders"), list("program-folders"),
 		list("secret-variables"), list("harmless-variables"), list("steering-variables"),
 		list("path-variables"), list("versioned"), list("git-helpers"), list("deleting-in-code"),
+		list("folder-variables"),
 	}
 })
 
@@ -140,7 +142,7 @@ func (c *classifier) where() *places {
 // folder kept in a repository of dotfiles.
 func (c *classifier) withTargets(paths []string) []string {
 	for _, p := range paths {
-		if _, err := c.env.FS.Readlink(p); err == nil {
+		if c.link(p) != "" {
 			paths = append(paths, c.resolve(p))
 		}
 	}

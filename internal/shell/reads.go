@@ -31,6 +31,10 @@ func (c *classifier) targets(name string, s scope) (all, final []string) {
 			matches = append(matches, c.glob(p)...)
 		}
 		for _, m := range matches {
+			if c.bytes += 128 + len(m); c.bytes > maxBytes {
+				c.tooComplex()
+				return all, final
+			}
 			resolved := c.resolve(m)
 			if isOpaque(m) && !isOpaque(resolved) { // ".." has swallowed the hole
 				resolved = unknown + "/" + path.Base(resolved)

@@ -110,6 +110,10 @@ func (c *classifier) special(role, arg string, v *invocation, s scope) {
 				c.effect("discard", v, s)
 			}
 		}
+	case "setting": // of npm
+		if isOpaque(arg) || strings.Contains(arg, "_") {
+			c.effect("secret", v, s)
+		}
 	case "target": // of make
 		if oneOf(arg, "install uninstall deploy publish") {
 			c.effect("system", v, s)
@@ -224,30 +228,6 @@ func searchOf(v *invocation) search {
 		}
 	}
 	return q
-}
-
-// jq looks for the ways in which a filter of jq or yq reaches beyond its input.
-func (c *classifier) jq(filter string) {
-	if isOpaque(filter) {
-		c.find(confinable, "runs a filter that is known only when it runs")
-	}
-	interpolates, inString := strings.Contains(filter, `\(`) || strings.Contains(filter, "#"), false
-	for i := 0; i < len(filter); i++ {
-		word := identifier(filter[i:])
-		switch {
-		case filter[i] == '\\':
-			i++
-		case filter[i] == '"':
-			inString = !inString
-		case word == "":
-		case inString && !interpolates, i > 0 && filter[i-1] == '.':
-		case oneOf(word, "env ENV strenv envsubst"):
-			c.printsEnvironment()
-		case oneOf(word, "import include eval system") || strings.HasPrefix(word, "load") || strings.HasSuffix(word, "load"):
-			c.find(confinable, "loads other files from a filter (%s)", word)
-		}
-		i += max(len(word)-1, 0)
-	}
 }
 
 // identifier returns the letters, digits and underscores at the start of s.

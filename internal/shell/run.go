@@ -17,6 +17,10 @@ func (c *classifier) run(argv []string, s scope) []string {
 		return nil
 	}
 	defer c.leave()
+	if len(argv) > maxWords {
+		c.tooComplex()
+		argv = argv[:maxWords]
+	}
 	defer func(outer bool) { c.trusted = outer }(c.trusted)
 	c.trusted = c.env.Rules.frees(argv)
 	c.checkRules(argv)

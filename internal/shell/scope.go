@@ -49,16 +49,17 @@ func (c *classifier) merge(a, b scope) scope {
 	return a
 }
 
-// widen forgets whatever differs between two passes of a loop, and reports
-// whether anything did.
+// widen gives up on whatever differs between two passes of a loop, and reports
+// whether anything does that was not given up on already.
 func widen(before, after scope) (scope, bool) {
-	changed := !slices.Equal(before.dirs, after.dirs)
+	grew := func(old, now []string) bool { return !slices.Equal(old, now) && !slices.Contains(old, unknown) }
+	changed := grew(before.dirs, after.dirs)
 	if changed {
-		after.dirs = union(before.dirs, []string{unknown})
+		after.dirs = union(after.dirs, []string{unknown})
 	}
 	for name, values := range after.vars {
-		if !slices.Equal(before.vars[name], values) {
-			after, changed = after.with(name, union(before.vars[name], []string{unknown})...), true
+		if grew(before.vars[name], values) {
+			after, changed = after.with(name, union(values, []string{unknown})...), true
 		}
 	}
 	return after, changed

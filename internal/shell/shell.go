@@ -11,6 +11,7 @@ package shell
 
 import (
 	"fmt"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
@@ -58,8 +59,9 @@ const MaxCommand = 256 << 10
 const (
 	maxDepth    = 48      // nested statements, scripts and wrappers
 	maxSteps    = 20_000  // statements and programs judged, counting each pass of a loop
-	maxBytes    = 8 << 20 // text produced by expansion
+	maxBytes    = 8 << 20 // text produced by expansion, and a charge for each variable and path
 	maxVariants = 256     // values of one word, or forms of one command
+	maxWords    = 4096    // words of one program
 	maxEntries  = 50_000  // folder entries and links looked at
 	maxPaths    = 32      // paths reported
 )
@@ -115,6 +117,9 @@ type classifier struct {
 	jumps          []scope // at each break or continue in the loops at hand
 	checkedRepos   []string
 
+	listings map[string][]fs.DirEntry
+	links    map[string]string
+
 	depth, steps, bytes, entries int
 }
 
@@ -130,7 +135,7 @@ func newClassifier(env Env) *classifier {
 			*p = path.Clean(filepath.ToSlash(*p))
 		}
 	}
-	return &classifier{env: env, reason: "only reads"}
+	return &classifier{env: env, reason: "only reads", listings: map[string][]fs.DirEntry{}, links: map[string]string{}}
 }
 
 func (c *classifier) start() scope { return scope{dirs: []string{orUnknown(c.env.Dir)}} }

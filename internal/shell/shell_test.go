@@ -184,6 +184,20 @@ func TestGitHelpersInTheRepository(t *testing.T) {
 	expect(t, env, "git status", "confinable")
 }
 
+func TestProjectSettingsThatRedirectATool(t *testing.T) {
+	env := newEnv(t)
+	for _, c := range []struct{ file, text, command, want string }{
+		{"rust-toolchain.toml", `channel = "stable"`, "cargo tree", "free"},
+		{".cargo/config.toml", `rustc-wrapper = "./x"`, "cd src && cargo tree", "confinable"},
+		{"rust-toolchain.toml", `path = "/x"`, "rustc --version", "confinable"},
+		{"package.json", `{}`, "yarn --version", "free"},
+		{".yarnrc.yml", `yarnPath: x.js`, "yarn --version", "confinable"},
+	} {
+		put(t, env.Project+"/"+c.file, c.text)
+		expect(t, env, c.command, c.want)
+	}
+}
+
 func TestRules(t *testing.T) {
 	env := newEnv(t)
 	env.Rules = Rules{Free: []string{"kubectl get", "mytool", "rm", "nohup"}, Blocked: []string{"kubectl delete", "git push --force", "whoami"}}
@@ -225,6 +239,8 @@ func TestInputPastTheLimitsAsks(t *testing.T) {
 		"echo " + strings.Repeat("{a,b}", 30),
 		"x=aaaaaaaa; " + strings.Repeat("x=$x$x; ", 40),
 		strings.Repeat("while true; do x=$x.; ", 20) + strings.Repeat("done; ", 20),
+		"cat" + strings.Repeat(" a", 100_000),
+		"cat " + strings.Repeat("/a", 100_000),
 		"ls \x01",
 		"ls \r# ; touch x",
 		"ls \xff",
@@ -296,7 +312,7 @@ func TestTablesAreWellFormed(t *testing.T) {
 			}
 		}
 		v := &invocation{words: []string{"a", "b"}, operands: []string{"x"}}
-		for _, effect := range append(effects, slices.DeleteFunc(marks, func(m string) bool { return oneOf(m, traits) })...) {
+		for _, effect := range append(effects, slices.DeleteFunc(marks, func(m string) bool { return oneOf(m, traits) || strings.HasPrefix(m, "unless:") })...) {
 			if !newClassifier(Env{}).effect(effect, v, scope{}) {
 				t.Errorf("%s: unknown effect or trait %q", r.names, effect)
 			}

@@ -3,6 +3,7 @@ package shell
 import (
 	"errors"
 	"io"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -240,16 +241,16 @@ func (c *classifier) ifClause(clause *syntax.IfClause, s scope) scope {
 func (c *classifier) loop(s scope, body func(scope) scope) scope {
 	outer := len(c.jumps)
 	for pass := 0; c.enter(); pass++ {
-		after := c.merge(s, body(s))
+		before, after := s, c.merge(s, body(s))
 		for _, jump := range c.jumps[outer:] { // an outer loop sees them too, for "break 2"
 			after = c.merge(after, jump.reading(s.stdin))
 		}
 		c.leave()
 		wide, changed := widen(s, after)
-		if !changed {
+		if s = after; !changed && pass > 0 || maps.EqualFunc(before.vars, s.vars, slices.Equal) && slices.Equal(before.dirs, s.dirs) {
 			break
 		}
-		if s = after; pass > 0 {
+		if pass > 0 {
 			s = wide
 		}
 	}
@@ -284,6 +285,10 @@ func (c *classifier) forClause(clause *syntax.ForClause, s scope) scope {
 
 // function judges a definition by its body, wherever it may be called from.
 func (c *classifier) function(decl *syntax.FuncDecl, s scope) scope {
+	if decl.Name == nil || decl.Body == nil {
+		c.find(asks, "uses shell syntax that is not understood")
+		return s
+	}
 	name, calls, forks := decl.Name.Value, false, false
 	syntax.Walk(decl.Body, func(node syntax.Node) bool {
 		switch node := node.(type) {
