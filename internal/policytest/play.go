@@ -210,7 +210,7 @@ func (p *play) chain(g *Given) (chain []gate.Issued, err error) {
 	if !slices.Contains(p.sessions, session) {
 		p.sessions = append(p.sessions, session)
 	}
-	key := fmt.Sprintf("%q %q", session, user)
+	key := fmt.Sprintf("%q %q %q %s", session, user.Issuer, user.ID, user.Attributes)
 	for depth, link := range append([]Link{g.Link}, g.Via...) {
 		key += fmt.Sprintf("%#v", link)
 		issued, made := p.grants[key]
