@@ -214,7 +214,10 @@ func (c *classifier) expandGlobs(argv []string, s scope) (expanded []string) {
 					if strings.HasPrefix(arg, "./") && !strings.HasPrefix(name, "./") {
 						name = "./" + name
 					}
-					if i < 3 || isFlag(name) {
+					// A listing that is split at spaces can turn part of a name into a flag.
+					if words := strings.Fields(unmarked(name)); slices.ContainsFunc(words, isFlag) {
+						expanded, matched = append(expanded, words...), true
+					} else if i < 3 {
 						expanded, matched = append(expanded, unmarked(name)), true
 					}
 				}

@@ -112,11 +112,11 @@ func pathOutput(v *invocation, name string, s scope) []string {
 
 // below returns patterns for the files that a walk of the roots may list.
 func below(roots []string, walk string, patterns []string) (paths []string) {
-	if len(roots) == 0 {
-		roots = []string{"."}
-	}
 	if len(patterns) == 0 {
 		patterns = []string{"?*"}
+	}
+	if len(roots) == 0 { // with no "./" before it, a name can pass for a flag
+		return mapped(patterns, func(pattern string) string { return walk + "/" + globbed(pattern) })
 	}
 	for _, root := range roots {
 		if path.Ext(root) != "" && root != "." || isMarked(root) {

@@ -30,6 +30,7 @@ func newEnv(t testing.TB) Env {
 		../.ssh/work ../.ssh/id_ed25519.pub ../.aws/config ../other/a.txt ../.local/share/procura/store.db`) {
 		put(t, filepath.Join(project, name), "")
 	}
+	put(t, project+"/spaces/a -oout", "")
 	for name, target := range map[string]string{
 		"innocent": ".env", "keys": "../.ssh", "outside": home + "/other", "dangling": "../new",
 		"misc/state": "../../.local/share/procura", "linked/b.txt": "../.env",
