@@ -55,6 +55,9 @@ type Approval struct {
 	// same action" under any grant.
 	Shape string `json:"shape"`
 
+	// InClient says that a coding agent puts this question to its person itself.
+	InClient bool `json:"in_client,omitzero"`
+
 	AnsweredBy string `json:"answered_by,omitempty"`
 	// ActionID is the action that spent it, and Outcome what became of that.
 	ActionID string  `json:"action_id,omitempty"`

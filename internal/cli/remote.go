@@ -23,6 +23,8 @@ type agentGate interface {
 	RevokeOwn(c gate.Caller, id string) ([]string, error)
 	Request(context.Context, gate.Caller, gate.Request) error
 	Note(gate.Caller, gate.Note) error
+	Exec(context.Context, gate.Caller, *gate.Command) (int, error)
+	gate.Adviser
 }
 
 // gateURL returns the remote gate's URL, and whether one is set. An empty one is set.

@@ -29,6 +29,8 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.requestCommand("delete"),
 			a.callCommand(),
 			a.instructionsCommand(),
+			a.execCommand(),
+			a.checkCommand(),
 			a.askForMoreCommand(),
 			a.noteCommand(),
 		},

@@ -40,6 +40,7 @@ type attempt struct {
 	vetted   bool           // steps 1 and 2 passed
 	ruled    action.Verdict // step 4's own answer, if it ran
 	decision action.Decision
+	answer   Answer
 	approval *action.Approval
 	entry    audit.Entry
 }
@@ -61,26 +62,39 @@ func (s *standing) same(other *standing) bool {
 // disk, except that a flood of refusals is counted; if the log cannot be
 // written, nothing is admitted.
 func (g *Gate) admit(ctx context.Context, c Caller, a *action.Action) (*permit, error) {
+	t, err := g.try(ctx, c, a)
+	switch {
+	case err != nil:
+		return nil, err
+	case t.decision.Verdict != action.Allow:
+		return nil, t.problem()
+	}
+	return &permit{gate: g, attempt: t}, nil
+}
+
+// try returns the attempt that settled the action.
+func (g *Gate) try(ctx context.Context, c Caller, a *action.Action) (*attempt, error) {
 	for restarts := 0; ; {
 		t := &attempt{id: action.NewID("act"), caller: c, action: a}
 		err := g.examine(ctx, t)
 		if err == nil {
+			t.prompt()
 			err = g.Store.Update(func(tx *store.Tx) error { return g.settle(tx, t) })
 		}
 		switch {
 		case errors.Is(err, errStale) && restarts < maxRestarts:
 			restarts++
+		case errors.Is(err, errPreviewed):
+			return nil, err
 		case err != nil:
 			return nil, action.Problemf(action.Unavailable, "nothing was done, because it could not be checked and logged: %v", err)
-		case t.decision.Verdict == action.Allow:
-			return &permit{gate: g, attempt: t}, nil
-		case t.decision.Verdict == action.Ask && c.Waiting != nil:
+		case t.decision.Verdict == action.Ask && t.approval != nil && c.Waiting != nil:
 			c.Waiting(t.problem())
 			if !g.Await(ctx, t.approval.ID) {
-				return nil, t.problem()
+				return t, nil
 			}
 		default:
-			return nil, t.problem()
+			return t, nil
 		}
 	}
 }
@@ -136,11 +150,14 @@ func (g *Gate) settle(tx *store.Tx, t *attempt) error {
 	}
 
 	if t.decision.Verdict == action.Ask {
-		if err := t.confirm(tx); err != nil {
+		if err := t.askPerson(tx); err != nil {
 			return err
 		}
 	}
 	if t.decision.Verdict == action.Allow {
+		if t.caller.advised != nil && t.caller.advised.Preview {
+			return errPreviewed
+		}
 		if err := countUse(tx, t.chain); err != nil {
 			return err
 		}

@@ -82,7 +82,7 @@ func (t *attempt) question(now time.Time) (*action.Approval, error) {
 		Agents: t.chain.Agents(), Host: g.Host, Session: g.Session, Credential: g.ID, Purpose: g.Purpose,
 		PolicyVersion: t.policy.Version,
 		Kind:          call.Kind, Service: call.Service, Tool: call.Tool, Scope: call.Scope, Resource: call.Resource,
-		Reason: t.decision.Reason, Shape: t.shape(),
+		Reason: loggedText(t.decision.Reason), Shape: t.shape(),
 	}
 	for _, f := range t.decision.Show {
 		if f.Agent {
@@ -110,6 +110,9 @@ func (t *attempt) question(now time.Time) (*action.Approval, error) {
 
 // agentWords returns everything that the agent chose about the action.
 func (t *attempt) agentWords() (words action.Facts, err error) {
+	if t.in.Call.IsShell() {
+		return shellWords(t.in.Call.ShellArgs()), nil
+	}
 	if args := t.in.Call.Args; len(args) > 0 {
 		if err := words.UnmarshalJSON(args); err != nil {
 			return nil, err

@@ -69,4 +69,10 @@ type Caller struct {
 	// Waiting, if set, makes the call wait for an approval that it needs, and is
 	// told when it starts to.
 	Waiting func(*action.Problem)
+	// Prompt, if set, puts the question about a command to the person at the
+	// caller's terminal, in place of an approval. No other action is asked about there.
+	Prompt func(reason string) Answer
+
+	advised *Proposal // set by Advise
+	client  Client
 }

@@ -85,7 +85,7 @@ func (g *Gate) tooFast(s *standing, now time.Time) *action.Problem {
 // inFlood reports whether the attempt is a refusal, or a repeated question, that
 // was counted in place of being logged.
 func (g *Gate) inFlood(t *attempt, now time.Time) bool {
-	asksAnew := t.decision.Verdict == action.Ask && t.approval.Created.Equal(now)
+	asksAnew := t.decision.Verdict == action.Ask && (t.approval == nil || t.approval.Created.Equal(now))
 	if t.decision.Verdict == action.Allow || asksAnew || !g.tallied(rootOf(t.chain), &t.entry.Leaf) {
 		return false
 	}

@@ -54,7 +54,11 @@ func (t *attempt) toEntry(process string) audit.Entry {
 	}
 	details := &audit.Details{Reason: loggedText(d.Reason), Facts: facts, Input: in, Ruled: t.ruled}
 	t.hideWatched(details)
-	return audit.Entry{Leaf: leaf, Details: details}
+	entry := audit.Entry{Leaf: leaf, Details: details}
+	if call.IsShell() {
+		t.describeShell(&entry)
+	}
+	return entry
 }
 
 func (t *attempt) confirmation() string {
@@ -93,6 +97,8 @@ func (t *attempt) problem() *action.Problem {
 	call, d := &t.in.Call, t.decision
 	p := action.Problemf(d.Code, "%s", loggedText(d.Reason))
 	switch {
+	case d.Verdict == action.Ask && call.IsShell():
+		p = action.Problemf(action.ApprovalRequired, "it %s, and waits for a person's approval: procura approve %s", p.Detail, t.approval.ID)
 	case d.Verdict == action.Ask:
 		p = action.Problemf(action.ApprovalRequired, "%s on %s waits for a person's approval: procura approve %s",
 			call.Tool, call.Service, t.approval.ID)

@@ -19,6 +19,9 @@ func (p *Policy) byRules(in *Input) action.Decision {
 	if refusal, ok := v.permits(); !ok {
 		return refusal
 	}
+	if in.Call.IsShell() {
+		return p.decideShell(in)
+	}
 	if v.tool == nil {
 		return action.Refuse(action.NotListed, fmt.Sprintf("the policy has no tool %s on %s", quote(in.Call.Tool), quote(in.Call.Service)))
 	}

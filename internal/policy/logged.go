@@ -35,6 +35,9 @@ func (p *Policy) Logged(in *Input) *Input {
 		t = &Tool{}
 	}
 	p.logHistory(t, in, out)
+	if in.Call.IsShell() { // kept whole, or padding would hide what ran
+		return out
+	}
 	if len(in.Call.Args) == 0 && slices.ContainsFunc(t.argsIn(InPath), func(a Arg) bool { return slices.Contains(t.Sensitive, a.Name) }) {
 		out.Call.Resource = t.Path // refused early, so it is the path as the agent wrote it
 	} else if size := len(in.Call.Args); size > maxLoggedArg || size > 0 && len(t.Sensitive) > 0 {

@@ -39,6 +39,10 @@ func (p *Policy) Match(a *action.Action, chain grant.Chain, now time.Time) (Call
 	if a.Tool == "" {
 		call.Resource = clip(a.Path, 1024)
 	}
+	if call.IsShell() {
+		problem := p.matchShell(a, &call)
+		return call, nil, problem
+	}
 	s, problem := p.Service(a.Service)
 	if problem != nil {
 		return call, nil, problem

@@ -24,7 +24,7 @@ type document struct {
 
 func newDocument() *document {
 	return &document{
-		settings: &Policy{MaxDepth: 4, ApprovalLife: 10 * time.Minute, RateLimit: 10_000, Shell: Shell{Approval: "dangerous"}},
+		settings: &Policy{MaxDepth: 4, ApprovalLife: 10 * time.Minute, RateLimit: 10_000, Shell: Shell{Approval: Dangerous}},
 		services: map[string]*Service{},
 		tools:    map[string]map[string]*Tool{},
 	}
@@ -103,11 +103,14 @@ func (r *reader) limits(n *yaml.Node, p *Policy) {
 func (r *reader) shell(n *yaml.Node, s *Shell) {
 	r.fields(n, "shell", keys{
 		"approval": func(n *yaml.Node) {
-			s.Approval = r.choice(n, "approval", "dangerous", "always", "never", "confined")
+			s.Approval = r.choice(n, "approval", Approvals()...)
 		},
 		"free":    r.listTo(&s.Free),
 		"blocked": r.listTo(&s.Blocked),
 	})
+	if err := s.Rules().Check(); err != nil {
+		r.fail(n, "%v", err)
+	}
 }
 
 func (r *reader) users(n *yaml.Node) map[string]map[string]jsontext.Value {

@@ -20,6 +20,7 @@ type Project struct {
 	State    []string // Procura's own folders and key file, which are hidden
 	Writable bool     // whether the project and its build caches can be written; false for free commands
 	Write    []string // more writable folders or files
+	Reveal   []string // credential files that the person has agreed to let this command use
 	Thorough bool     // look further for credential files, where a few more milliseconds do not matter
 }
 
@@ -55,7 +56,7 @@ func (p Project) Spec(environ []string) (Spec, error) {
 		return spec, nil
 	}
 	spec.Env = slices.DeleteFunc(spec.Env, withheld)
-	spec.Hide = slices.Concat(p.State, shell.CredentialPaths(p.Home), sessionPaths(environ))
+	spec.Hide = shell.CredentialPaths(p.Home)
 	if !p.Writable {
 		spec.ReadOnly = append(spec.ReadOnly, p.Dir)
 	}
@@ -70,6 +71,10 @@ func (p Project) Spec(environ []string) (Spec, error) {
 	if err := p.hideCredentials(&spec, repo); err != nil {
 		return Spec{}, err
 	}
+	if len(p.Reveal) > 0 {
+		spec.Hide, spec.Lock = reveal(spec.Hide, p.Reveal), reveal(spec.Lock, p.Reveal)
+	}
+	spec.Hide = slices.Concat(spec.Hide, p.State, sessionPaths(environ))
 	p.addCaches(&spec)
 	return spec, nil
 }
