@@ -10,9 +10,14 @@ import (
 
 const (
 	pollEvery = 100 * time.Millisecond
-	// patience is how long Follow waits for an outcome: longer than a call may take.
+	// patience is how long an outcome is waited for: longer than a call may take.
 	patience = time.Minute
 )
+
+// Running reports whether the match is a recent action whose outcome is still due.
+func (m *Match) Running(now time.Time) bool {
+	return m.IsAction() && m.Outcome == "" && m.Result == nil && now.Sub(m.Time) < patience
+}
 
 // Follow passes on what Search finds, and then each new match, until ctx ends
 // or each fails. Every attempt is passed once: an action that is running waits
@@ -48,9 +53,7 @@ func (f *follower) poll(ctx context.Context) error {
 		return err
 	}
 	now := f.store.Now()
-	ready := func(m *Match) bool {
-		return !m.IsAction() || m.Outcome != "" || m.Result != nil || now.Sub(m.Time) >= patience
-	}
+	ready := func(m *Match) bool { return !m.Running(now) }
 	for i := 0; i < len(f.running) && r.head.Size > f.q.After; {
 		n, from := blockOf(f.running[i].Seq), i
 		for i < len(f.running) && blockOf(f.running[i].Seq) == n {

@@ -235,7 +235,7 @@ func (l *Leaf) decodeLeaf(row store.Row) error {
 		return errDamaged(row.Seq, "its leaf is not the one that was written")
 	}
 	if l.Format > Format {
-		return fmt.Errorf("entry %d has format %d, which only a newer procura can read", row.Seq, l.Format)
+		return errNewer(l)
 	}
 	return nil
 }
@@ -248,6 +248,10 @@ func (e *Entry) decodeDetails(row store.Row) error {
 		return errDamaged(row.Seq, "its details cannot be read")
 	}
 	return nil
+}
+
+func errNewer(l *Leaf) error {
+	return fmt.Errorf("entry %d has format %d, which only a newer procura can read", l.Seq, l.Format)
 }
 
 func errDamaged(seq int64, why string) error {

@@ -32,8 +32,10 @@ func (t *tree) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
 
 // add appends a leaf. It returns the leaf's hash followed by those of the
 // subtrees that the leaf completes, which are stored beside it.
-func (t *tree) add(leaf []byte) ([]byte, error) {
-	hashes, err := tlog.StoredHashes(t.size, leaf, t)
+func (t *tree) add(leaf []byte) ([]byte, error) { return t.addHash(tlog.RecordHash(leaf)) }
+
+func (t *tree) addHash(leaf tlog.Hash) ([]byte, error) {
+	hashes, err := tlog.StoredHashesForRecordHash(t.size, leaf, t)
 	if err != nil {
 		return nil, err
 	}

@@ -62,6 +62,7 @@ and one for each grant, approval, revocation, note and change of policy.`,
 	f.StringSliceVar(&kinds, "kind", nil, "only these `KINDS`, such as http, command or grant")
 	f.Var(timeFlag{&q.Since}, "since", "from this time, date, or duration ago (7d)")
 	f.Var(timeFlag{&q.Until}, "until", "up to this time, date, or duration ago")
+	cmd.AddCommand(a.verifyCommand(), a.checkpointCommand(), a.logKeyCommand(), a.exportCommand(), a.pruneCommand(), a.eraseCommand())
 	return cmd
 }
 

@@ -21,7 +21,7 @@ import (
 // printExact prints a value as one line of JSON that keeps every character, and
 // spells those that could command a terminal as \u escapes.
 func printExact(w io.Writer, value any) error {
-	line, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	line, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
 	if err != nil {
 		return err
 	}

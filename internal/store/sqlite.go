@@ -62,6 +62,7 @@ func sqliteDialect(dir string) *dialect {
 		insert:   sqliteInsert,
 		query:    sqliteQuery,
 		send:     sqliteSend,
+		scrub:    sqliteScrub,
 	}
 }
 

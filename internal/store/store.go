@@ -78,6 +78,8 @@ type dialect struct {
 	// query starts a query, and send runs statements until one fails.
 	query func(c *conn, q string, args []any) (*sql.Rows, error)
 	send  func(c *conn, statements []statement) error
+	// scrub, if set, removes old copies of rows from the database's files.
+	scrub func(c *conn) error
 }
 
 // Open opens the store, and creates or migrates it if need be.

@@ -1,0 +1,90 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"math"
+
+	"github.com/procura/procura/internal/action"
+	"github.com/procura/procura/internal/store"
+)
+
+// Verify checks every entry, the tree, the block summaries and the head, and
+// that the log extends each checkpoint. It needs no key, and the log may be in
+// use meanwhile. If the log is at fault, the error is a [*Damage].
+func Verify(ctx context.Context, s *store.Store, against Against) (Verified, error) {
+	head, err := s.Head()
+	if err != nil {
+		return Verified{}, err
+	}
+	v := newVerifier(tree{}, head.Size, against)
+	v.findErasures = func() error {
+		for m, err := range Search(ctx, s, Query{Kinds: []action.Kind{KindErasure}, LeavesOnly: true}) {
+			if err != nil {
+				return err
+			}
+			v.erasures.add(&m.Leaf)
+		}
+		return nil
+	}
+	err = v.foldAll(ctx, func(yield func(func() *run) bool) {
+		for n := int64(0); n <= head.Size/blockSize; n++ {
+			if !yield(func() *run { return checkBlock(s, head, n) }) {
+				return
+			}
+		}
+	})
+	if err == nil {
+		err = checkHead(s, head, v.tree)
+	}
+	if err != nil {
+		return v.Verified, err
+	}
+	return v.finish()
+}
+
+func checkBlock(s *store.Store, head store.Head, n int64) *run {
+	first, last := n*blockSize+1, min((n+1)*blockSize, head.Size)
+	r := newRun(first)
+	if r.err = s.Rows(first, last, r.add); r.err != nil {
+		return r
+	}
+	if r.next <= last {
+		r.err = damagef(r.next, "entry %d was removed", r.next)
+		return r
+	}
+	same := func(b store.Block) bool {
+		return b.Earliest == r.summary.Earliest && b.Latest == r.summary.Latest && bytes.Equal(b.Names, r.summary.Names)
+	}
+	intact := same(head.Open)
+	if n < head.Size/blockSize {
+		intact = false
+		r.err = s.Blocks(n, n, func(b store.Block) error {
+			intact = same(b)
+			return nil
+		})
+	}
+	if r.err == nil && !intact {
+		r.err = damagef(first, "the summary of the entries from %d to %d was changed, so a search may miss them", first, first+blockSize-1)
+	}
+	return r
+}
+
+func checkHead(s *store.Store, head store.Head, rebuilt tree) error {
+	if head.Size != rebuilt.size || !bytes.Equal(head.Frontier, rebuilt.frontier) {
+		return damagef(0, "the head is not that of the %d entries: it was changed, or one of them together with its hashes", rebuilt.size)
+	}
+	// Entries past the head are new, unless the head has still not reached them.
+	var last int64
+	err := s.Rows(head.Size+1, math.MaxInt64, func(row store.Row) error {
+		last = row.Seq
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if head, err = s.Head(); err == nil && last > head.Size {
+		return damagef(head.Size+1, "entry %d and those after it lie past the head, where no search sees them", head.Size+1)
+	}
+	return err
+}
