@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/godbus/dbus/v5"
-
 	"github.com/procura/procura/internal/testenv"
 )
 
@@ -32,25 +30,9 @@ func wantKeychainAdvice(t *testing.T, got, cause string) {
 
 func TestGnomeKeyring(t *testing.T) {
 	t.Parallel()
-	daemon := testenv.Need(t, "gnome-keyring-daemon")
-	account := testenv.BareHome(t).With("XDG_RUNTIME_DIR=" + testenv.TempDir(t))
-	session := testenv.Start(t, account.Command("dbus-run-session", "--", "sh", "-c",
-		`echo "bus $DBUS_SESSION_BUS_ADDRESS ."; printf hunter2 | "$0" --foreground --unlock --components=secrets; exec sleep 600`, daemon))
-	address := session.WaitFor(`bus (\S+) \.`)
-	account = account.With("DBUS_SESSION_BUS_ADDRESS=" + address)
-	bus, err := dbus.Connect(address)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer bus.Close()
-	const login = dbus.ObjectPath("/org/freedesktop/secrets/collection/login")
-	unlocked := func() bool {
-		locked := true
-		_ = bus.Object("org.freedesktop.secrets", login).Call("org.freedesktop.DBus.Properties.Get", dbus.FlagNoAutoStart,
-			"org.freedesktop.Secret.Collection", "Locked").Store(&locked)
-		return !locked
-	}
-	session.WaitUntil("the keyring to open", unlocked)
+	account := testenv.BareHome(t)
+	keyring := testenv.Keyring(t, account)
+	account = account.With(keyring.Env)
 
 	first, second := keyFromKeychain(t, account, "new"), keyFromKeychain(t, account, "new")
 	for _, id := range []string{first, second} {
@@ -60,15 +42,12 @@ func TestGnomeKeyring(t *testing.T) {
 	}
 	wantKeychainAdvice(t, keyFromKeychain(t, account, "0123456789abcdef"), "not in the OS keychain")
 
-	if err := bus.Object("org.freedesktop.secrets", "/org/freedesktop/secrets").Call("org.freedesktop.Secret.Service.Lock", 0, []dbus.ObjectPath{login}).Err; err != nil {
-		t.Fatal(err)
-	}
+	keyring.Lock()
 	wantKeychainAdvice(t, keyFromKeychain(t, account, first), "is locked; unlock it")
 	wantKeychainAdvice(t, keyFromKeychain(t, account, "new"), "is locked; unlock it")
 
 	// The advice works.
-	testenv.Start(t, account.WithStdin("hunter2").Command(daemon, "--replace", "--unlock", "--foreground"))
-	session.WaitUntil("the keyring to open again", unlocked)
+	keyring.Unlock()
 	if got := keyFromKeychain(t, account, first); got != first {
 		t.Errorf("after unlocking: %s", got)
 	}
