@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/procura/procura/toolauth"
 )
 
 // Policy is policy.yaml, which expects the shop at [URL].
@@ -55,6 +57,17 @@ func (s *Shop) WithKey(key string) http.Handler {
 		}
 		api.ServeHTTP(w, r)
 	})
+}
+
+// WithGate serves the API to the tokens that a gate signs for `auth: delegated`.
+// They name the customer, so the shop keeps customers apart whatever the policy says.
+func (s *Shop) WithGate(gateURL string) http.Handler {
+	auth := toolauth.New(gateURL+"/.well-known/jwks.json", "shop")
+	return auth.Require("", s.routes(func(r *http.Request, o *Order, scope string) bool {
+		claims := toolauth.From(r.Context())
+		// A read takes any scope: the gate looks an order up under that of the write that it checks.
+		return claims.User == o.Customer && (scope == "" || slices.Contains(claims.Scopes, scope))
+	}))
 }
 
 // access reports whether a request may touch an order. Scope is empty for a read.
