@@ -209,8 +209,7 @@ func (tx *Tx) runJob(j *job) error {
 	// the savepoint with it, going back to it fails.
 	cause := c.run()
 	c.err = nil
-	err := c.run(statement{q: `ROLLBACK TO SAVEPOINT job`}, statement{q: `RELEASE SAVEPOINT job`})
-	if err != nil {
+	if err := c.script(`ROLLBACK TO SAVEPOINT job; RELEASE SAVEPOINT job`); err != nil {
 		return cmp.Or(cause, err)
 	}
 	return nil
