@@ -34,6 +34,12 @@ func (g Given) with(over Given) Given {
 // action names what is done, if anything is.
 func (g *Given) action() string { return cmp.Or(g.Tool, g.Request) }
 
+// who returns g without its action.
+func (g Given) who() Given {
+	g.Tool, g.Args, g.Request, g.Body = "", nil, "", nil
+	return g
+}
+
 // orElse keeps a list that is given but empty, so that `via: []` can undo a default.
 func orElse[T any](list, fallback []T) []T {
 	if list == nil {

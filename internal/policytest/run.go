@@ -47,7 +47,7 @@ func (s *Suite) Run(ctx context.Context, o Options) (_ *Report, err error) {
 	}
 	var generated []*verdict
 	if !o.NoRedLines {
-		if generated, err = r.run(ctx, s.policy, s.redLines(tests, written)); err != nil {
+		if generated, err = r.run(ctx, s.policy, redLines(s.policy, tests, written)); err != nil {
 			return nil, err
 		}
 	}
@@ -95,21 +95,6 @@ func (s *Suite) selected(o *Options) (tests []*test, skipped []*verdict, err err
 		return nil, nil, errors.New("no tests found but live scenarios; start their services and pass --live")
 	}
 	return nil, nil, fmt.Errorf("no tests found: the options leave out all %d", len(s.tests))
-}
-
-// redLines returns the red lines of every single action that rightly got through.
-func (s *Suite) redLines(tests []*test, verdicts []*verdict) (lines []*test) {
-	tied := map[string]bool{}
-	for _, t := range toolsOf(s.policy) {
-		tied[t.id()] = t.TiedToUser()
-	}
-	for i, v := range verdicts {
-		if v.Kind != kindScenario && v.Status == Passed && v.Decision != action.Deny {
-			d := v.decided[0]
-			lines = append(lines, redLines(tests[i], s.policy, d.service, tied[d.service+"."+d.tool])...)
-		}
-	}
-	return lines
 }
 
 // tables returns the matrices whose cells all ran.

@@ -82,8 +82,7 @@ func (c *script) completeEvent(s *Step) {
 	if s.Run != nil {
 		base = c.given
 	}
-	s.Given = base.with(s.Given)
-	s.Tool, s.Args, s.Request, s.Body = "", nil, "", nil
+	s.Given = base.with(s.Given).who()
 	c.checkWant(s)
 	switch {
 	case s.Revoke != "" || s.Note != "" || len(s.Run) > 0:
