@@ -95,7 +95,7 @@ func TestExamplesFailWhenAnyRuleIsTrue(t *testing.T) {
 			}
 			*place = rule
 			home.WriteFile("policy.yaml", string(text))
-			if r := home.Run("test"); r.Code != 1 || !strings.Contains(r.Stdout, "expected deny, got ") {
+			if r := home.Run("test"); r.Code != 1 || !strings.Contains(r.Stdout, "FAIL tests") {
 				t.Errorf("%s with the rule on line %d made true: %v", name, rule.Line, r)
 			}
 		}
