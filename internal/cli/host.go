@@ -18,14 +18,16 @@ func (a *app) hostCommand() *cobra.Command {
 		RunE:  a.asOwner(a.listHosts),
 	}
 	cmd.AddCommand(a.hostAddCommand(), &cobra.Command{
-		Use:   "list",
-		Short: "List the hosts",
-		Args:  exactly(0),
-		RunE:  a.asOwner(a.listHosts),
+		Use:     "list",
+		Example: "  procura host list",
+		Short:   "List the hosts",
+		Args:    exactly(0),
+		RunE:    a.asOwner(a.listHosts),
 	}, &cobra.Command{
-		Use:   "remove NAME",
-		Short: "End a host's key, and every grant that it minted",
-		Args:  exactly(1),
+		Use:     "remove NAME",
+		Example: "  procura host remove shop-site",
+		Short:   "End a host's key, and every grant that it minted",
+		Args:    exactly(1),
 		RunE: a.asOwner(func(owner admin.Admin, args []string) error {
 			revoked, err := owner.RemoveHost(args[0])
 			if err == nil {
@@ -94,9 +96,10 @@ func (a *app) jwksCommand() *cobra.Command {
 	}
 	var alg string
 	rotate := &cobra.Command{
-		Use:   "rotate",
-		Short: "Sign with a new key; the old one stays listed while its tokens live",
-		Args:  exactly(0),
+		Use:     "rotate",
+		Example: "  procura jwks rotate --alg RS256",
+		Short:   "Sign with a new key; the old one stays listed while its tokens live",
+		Args:    exactly(0),
 		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
 			id, err := owner.Gate.RotateSigningKey(alg, owner.By)
 			if err == nil {

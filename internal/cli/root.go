@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -58,6 +59,7 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.doctorCommand(),
 		},
 		otherGroup: {
+			a.demoCommand(),
 			a.versionCommand(),
 		},
 	}
@@ -81,7 +83,7 @@ func Main(args []string) int {
 }
 
 func (a *app) root() *cobra.Command {
-	cobra.EnableCommandSorting = false
+	cobra.EnableCommandSorting, cobra.EnableCaseInsensitive = false, true
 	root := &cobra.Command{
 		Use:  "procura",
 		Long: "Procura gives an AI agent narrow, short-lived authority, and never your keys.",
@@ -102,12 +104,26 @@ func (a *app) root() *cobra.Command {
 		root.AddGroup(group)
 		for _, cmd := range commands[group.ID] {
 			cmd.GroupID = group.ID
-			root.AddCommand(cmd)
+			root.AddCommand(asParent(cmd))
 		}
 	}
 	root.SetHelpCommandGroupID(otherGroup)
 	root.SetCompletionCommandGroupID(otherGroup)
 	return root
+}
+
+// asParent gives a command that has others under it their examples, and makes
+// a misspelt one an error: cobra would print the help and report success.
+func asParent(cmd *cobra.Command) *cobra.Command {
+	if cmd.Example == "" {
+		for _, child := range cmd.Commands() {
+			cmd.Example = strings.Trim(cmd.Example+"\n"+child.Example, "\n")
+		}
+	}
+	if !cmd.Runnable() {
+		cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	return cmd
 }
 
 // alsoForAgents annotates an owner's command that does the agent's version of
