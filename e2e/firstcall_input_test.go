@@ -45,11 +45,12 @@ func TestSloppyConnectsSimplyWork(t *testing.T) {
 	api.HandleFunc("/v1/items", requireCredential(func(r *http.Request) bool { return r.Header.Get("Authorization") == "Bearer "+itemsKey }))
 	pasted := asSaved(itemsKey + "\n")
 	pasted["spaces"], pasted["blank lines"] = " "+itemsKey+" \n", "\n"+itemsKey+"\n\n"
+	pasted["with its scheme"] = "Bearer " + itemsKey
 	for name, secret := range pasted {
 		t.Run(name, func(t *testing.T) {
 			home := home.WithT(t)
 			home.WithStdin(secret).Must("connect", "api", "--url", api.url+"/v1/", "--ca", api.ca.File, "--allow", "get /items")
-			home.Must("get", "api", "items")
+			home.Must("GET", "api", "items")
 			home.Must("disconnect", "api")
 		})
 	}
@@ -76,10 +77,14 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 		{"", []string{"disconnect", "apo"}, []string{`"api"`}},
 		{"", []string{"instructions", "apo"}, []string{"api"}},
 		{"", []string{"grant", "--user", "ana", "--agent", "a", "--service", "apo", "--scope", "api:*"}, []string{"apo", "api"}},
-		{"", []string{"connect", "api"}, []string{"empty"}},
+		{"", []string{"connect", "api"}, []string{"standard input is empty"}},
 		{"two\nlines", []string{"connect", "api"}, []string{"one line"}},
 		{strings.Repeat("k", 1<<20), []string{"connect", "api"}, []string{"limit"}},
-		{"key", []string{"connect", "new", "--url", "api.localhost"}, []string{"https://"}},
+		{"key", []string{"connect", "new", "--url", "api.localhost"}, []string{"procura: expected a URL such as https://"}},
+		{"key", []string{"connect", "api", "--allow", "GET /users/:id/keys"}, []string{"{id}"}},
+		{"", []string{"get", "api", api.url + "/items"}, []string{"only the path"}},
+		{"", []string{"conect"}, []string{"\n  connect\n"}},
+		{"", []string{"key", "rotat"}, []string{"rotat"}},
 		{"key", []string{"connect", "new", "--url", api.url, "--auth", "beerer"}, []string{`"bearer"`}},
 		{"key", []string{"connect", "new", "--url", api.url, "--allow", "FETCH items"}, []string{`unknown method "FETCH"`}},
 		{"key", []string{"connect", "new", "--url", api.url, "--ca", "missing.pem"}, []string{"missing.pem"}},

@@ -76,7 +76,7 @@ func (c Connection) draft(v *store.View) (*policy.Policy, *policy.Service, error
 		return nil, nil, err
 	}
 	if _, problem := current.Service(c.Name); problem != nil && c.URL == "" {
-		return nil, nil, fmt.Errorf("%s; to add it, pass --url", problem.Detail)
+		return nil, nil, fmt.Errorf("%q is not in the policy, and a new service needs --url%s", c.Name, policy.Suggest(c.Name, current.ServiceNames()))
 	}
 	next, err := current.Edit(c.edit)
 	if err != nil {
@@ -143,6 +143,9 @@ func (a Admin) Connect(ctx context.Context, c Connection, entered *Credentials) 
 func (a Admin) seal(ctx context.Context, s *policy.Service, user string, in Credentials) (*store.Secret, error) {
 	if s.Auth != "login" && !strings.HasPrefix(s.Auth, "basic:") { // a password may end in a space
 		in.Secret = strings.TrimSpace(in.Secret)
+	}
+	if s.Auth == "bearer" { // as copied from a header; the gate adds the scheme
+		in.Secret = strings.TrimPrefix(in.Secret, "Bearer ")
 	}
 	switch {
 	case in.Secret == "" && in.RefreshToken == "":

@@ -37,6 +37,9 @@ func (a *app) requestCommand(verb string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			act := &action.Action{Service: args[0], Method: strings.ToUpper(verb), Header: http.Header{}}
 			act.Path, act.Query, _ = strings.Cut(args[1], "?")
+			if strings.HasPrefix(act.Path, "https://") || strings.HasPrefix(act.Path, "http://") {
+				return usagef("give only the path under the service's URL, such as /items; `procura instructions` shows both")
+			}
 			act.Path = "/" + strings.TrimPrefix(act.Path, "/")
 			if data != "" {
 				body, err := a.data(data)

@@ -89,6 +89,9 @@ func (a *app) connect(cmd *cobra.Command, f *connectFlags) error {
 	for _, change := range changes {
 		a.notef("  %s", change)
 	}
+	if entered != nil {
+		a.notef("  + secret of %s", f.Name)
+	}
 	if len(service.Tools()) == 0 {
 		a.notef("Connected %s, with nothing allowed yet. Next: procura connect %[1]s --allow 'GET /PATH'", f.Name)
 	} else {
@@ -160,6 +163,9 @@ func (a *app) pipedCredentials(s *policy.Service, email string, optional bool) (
 	switch {
 	case text == "" && optional:
 		return nil, nil
+	case text == "":
+		return nil, fmt.Errorf("%s needs a secret for this url, ca and auth, and the standard input is empty: "+
+			"pipe it in, or run this on a terminal; if it takes none, pass --auth none", s.Name)
 	case s.Auth == "oauth":
 		return &admin.Credentials{Secret: first, RefreshToken: second}, nil
 	case s.Auth != "login" || email != "":

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,11 +50,12 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 		}
 		return int(exitFailure)
 	}
-	a.notef("procura: %v", err)
 	if _, ok := errors.AsType[usageError](err); ok {
-		a.notef("See `%s --help`.", cmd.CommandPath())
+		text := strings.TrimSpace(strings.ReplaceAll(err.Error(), "\n\t", "\n  ")) // cobra indents its suggestions with tabs
+		a.notef("procura: %s\nSee `%s --help`.", text, cmd.CommandPath())
 		return int(exitUsage)
 	}
+	a.notef("procura: %v", err)
 	return int(exitFailure)
 }
 

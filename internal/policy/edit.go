@@ -34,7 +34,11 @@ func (p *Policy) Edit(change func(*Editor) error) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(name, text, nil)
+	next, err := Parse(name, text, nil)
+	if f, ok := errors.AsType[fault](err); ok { // its line is that of a text which nobody has seen
+		return nil, f
+	}
+	return next, err
 }
 
 // expand returns a copy of a checked tree, with no alias or merge left in it.
@@ -133,6 +137,10 @@ func (e *Editor) Allow(service, rule string) error {
 	var names []string
 	if err == nil {
 		names, err = queryNames(query)
+	}
+	if _, after, found := strings.Cut(path, "/:"); found && err == nil { // many APIs' docs write it so
+		name, _, _ := strings.Cut(after, "/")
+		err = fmt.Errorf("a placeholder is written {%s}, not :%[1]s", name)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot allow %s: %w", quote(rule), err)

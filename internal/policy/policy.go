@@ -181,6 +181,9 @@ func (p *Policy) ServiceNames() []string { return slices.Sorted(maps.Keys(p.serv
 // Service returns the service of that name.
 func (p *Policy) Service(name string) (*Service, *action.Problem) {
 	decode, ok := p.services[name]
+	if len(p.services) == 0 {
+		return nil, action.Problemf(action.UnknownService, "the policy has no service %s, nor any other; the owner adds one with `procura connect`", quote(name))
+	}
 	if !ok {
 		return nil, action.Problemf(action.UnknownService, "the policy has no service %s%s", quote(name), Suggest(name, p.ServiceNames()))
 	}

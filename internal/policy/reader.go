@@ -128,13 +128,15 @@ func (r *reader) fail(n *yaml.Node, format string, args ...any) {
 	r.faults = append(r.faults, fault{n.Line, fmt.Sprintf(format, args...)})
 }
 
+func (f fault) Error() string { return f.text }
+
 // err returns the first faults, one on a line.
 func (r *reader) err() error {
 	slices.SortStableFunc(r.faults, func(a, b fault) int { return cmp.Compare(a.line, b.line) })
 	faults := slices.Compact(r.faults)
 	var errs []error
 	for _, f := range faults[:min(len(faults), maxFaults)] {
-		errs = append(errs, fmt.Errorf("%s:%d: %s", r.name, f.line, f.text))
+		errs = append(errs, fmt.Errorf("%s:%d: %w", r.name, f.line, f))
 	}
 	return errors.Join(errs...)
 }
