@@ -35,8 +35,10 @@ const (
 type Claims struct {
 	// User is the person for whom the agent acts, and UserIssuer who signed them in.
 	User, UserIssuer string
-	// Agents is the acting agent, followed by those that delegated to it.
-	Agents []string
+	// Agent holds the user's grant. Actors is the acting agent, followed by those
+	// that delegated to it; all but the last are names that an agent chose.
+	Agent  string
+	Actors []string
 	Scopes []string
 	// SessionID and ActionID find the request in the gate's log. TokenID is unique.
 	SessionID, ActionID, TokenID string
@@ -89,6 +91,7 @@ func (v *Verifier) Verify(ctx context.Context, token string) (*Claims, error) {
 	var in struct {
 		jwt.Claims
 		Actor      *actor `json:"act"`
+		Client     string `json:"client_id"`
 		Scope      string `json:"scope"`
 		UserIssuer string `json:"user_issuer"`
 		Session    string `json:"session_id"`
@@ -104,11 +107,11 @@ func (v *Verifier) Verify(ctx context.Context, token string) (*Claims, error) {
 		return nil, err
 	}
 	c := &Claims{
-		User: in.Subject, UserIssuer: in.UserIssuer, Scopes: strings.Fields(in.Scope),
+		User: in.Subject, UserIssuer: in.UserIssuer, Agent: in.Client, Scopes: strings.Fields(in.Scope),
 		SessionID: in.Session, ActionID: in.Action, TokenID: in.ID, Expires: in.Expiry.Time(),
 	}
 	for a := in.Actor; a != nil; a = a.Actor {
-		c.Agents = append(c.Agents, a.Subject)
+		c.Actors = append(c.Actors, a.Subject)
 	}
 	return c, nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strings"
 
 	"github.com/procura/procura"
 	"github.com/procura/procura/internal/action"
@@ -79,6 +80,10 @@ func (r remoteGate) Do(ctx context.Context, c gate.Caller, a *action.Action) (*g
 	}
 	reply := &gate.Reply{ActionID: answer.Header.Get("Procura-Action-Id"), ServiceURL: answer.Header.Get("Procura-Service-Url")}
 	reply.Status, reply.Header = answer.StatusCode, answer.Header
+	gateBase := "<" + answer.Request.URL.Scheme + "://" + answer.Request.URL.Host + "/api/" + a.Service
+	for i, links := range reply.Header["Link"] { // back to how the service wrote them
+		reply.Header["Link"][i] = strings.ReplaceAll(links, gateBase, "<"+reply.ServiceURL)
+	}
 	if answer.Header.Get("Procura-Stream") != "" {
 		reply.Stream = answer.Body
 		return reply, nil

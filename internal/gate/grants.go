@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/procura/procura/internal/action"
@@ -25,7 +26,9 @@ func Issue(tx *store.Tx, g *grant.Grant, by string) (Issued, error) {
 		return Issued{}, err
 	}
 	if closed {
-		return Issued{}, action.Problemf(action.GrantRevoked, "the session %s was revoked and takes no new grants", g.Session)
+		p := action.Problemf(action.GrantRevoked, "the session %s was revoked and takes no new grants", g.Session)
+		p.Status, p.Next = http.StatusForbidden, "Start a new session." // the caller's own key is good
+		return Issued{}, p
 	}
 	token := grant.NewToken("pra")
 	if err := tx.AddGrant(g, grant.HashToken(token)); err != nil {

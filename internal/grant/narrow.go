@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/procura/procura/internal/action"
@@ -45,6 +46,9 @@ func (s Spec) Check() error {
 		texts = append(texts, ps...)
 	}
 	for _, text := range texts {
+		if strings.ContainsRune(text, 0) {
+			return errors.New("a name, purpose or pattern cannot hold a NUL")
+		}
 		if len(text) > maxText {
 			return fmt.Errorf("a name, purpose or pattern may take up to %d bytes", maxText)
 		}

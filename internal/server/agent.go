@@ -3,7 +3,9 @@ package server
 import (
 	"context"
 	"io"
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -98,5 +100,17 @@ func (s *Server) do(w http.ResponseWriter, r *http.Request, a *action.Action) {
 		WriteProblem(w, err)
 		return
 	}
+	for i, links := range reply.Header["Link"] { // so that an SDK's next page goes through the gate too
+		reply.Header["Link"][i] = strings.ReplaceAll(links, "<"+reply.ServiceURL+"/", "<"+origin(r)+"/api/"+a.Service+"/")
+	}
 	WriteReply(w, reply)
+}
+
+// origin is the gate as the caller addressed it. Off loopback, TLS is in front.
+func origin(r *http.Request) string {
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if r.TLS == nil && (host == "localhost" || net.ParseIP(host).IsLoopback()) {
+		return "http://" + r.Host
+	}
+	return "https://" + r.Host
 }

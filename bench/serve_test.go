@@ -1,0 +1,130 @@
+package bench
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"regexp"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/procura/procura/internal/testenv"
+)
+
+// buffers saves the bare proxy the 32 KiB that it would allocate for each call.
+type buffers struct{ sync.Pool }
+
+func (b *buffers) Get() []byte {
+	if kept, ok := b.Pool.Get().(*[]byte); ok {
+		return *kept
+	}
+	return make([]byte, 32<<10)
+}
+
+func (b *buffers) Put(buffer []byte) { b.Pool.Put(&buffer) }
+
+// TestBareProxyProcess is no test: it is how BenchmarkServe runs its peer as a
+// process of its own. The peer adds a key, and checks and logs nothing.
+func TestBareProxyProcess(t *testing.T) {
+	target, err := url.Parse(os.Getenv("BARE_PROXY_TARGET"))
+	if err != nil || target.Host == "" {
+		t.Skip("only the benchmark runs this")
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(os.Getenv("BARE_PROXY_CA")))
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	fmt.Printf("listening on http://%s\n", l.Addr())
+	t.Fatal(http.Serve(l, &httputil.ReverseProxy{
+		Transport:  &http.Transport{MaxIdleConnsPerHost: 256, TLSClientConfig: &tls.Config{RootCAs: roots}},
+		BufferPool: &buffers{},
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			r.Out.Header.Set("Authorization", "Bearer "+secret)
+		},
+	}))
+}
+
+// gateAndBare starts the gate and the bare proxy before one HTTPS service, and
+// returns a GET through each. The gate's token is depth grants below the first.
+func gateAndBare(b *testing.B, service http.Handler, tools int, keys string, depth int) ([]contender, *testenv.Process) {
+	home, ca := testenv.Home(b), testenv.NewCA(b)
+	target := ca.Serve(service).URL
+	connect(home, ca, target, tools, keys)
+	home.Apply(home.Must("policy") + "\nlimits: {rate: 1000000}\n") // counted, but never reached
+	token := home.Must("grant", "--user", "ana", "--agent", "bot", "--scope", "items:read", "--ttl", "1h")
+	for range depth {
+		token = home.WithToken(token).Must("grant")
+	}
+	gateURL, gate := home.Serve()
+	self, err := os.Executable()
+	if err != nil {
+		b.Fatal(err)
+	}
+	bare := home.With("BARE_PROXY_TARGET="+target, "BARE_PROXY_CA="+ca.PEM).Command(self, "-test.run=^TestBareProxyProcess$")
+	bareURL := testenv.Start(b, bare).WaitFor(`listening on (\S+)\s`)
+	return []contender{getting("procura", gateURL+"/api/api/items5/7", token), getting("bare", bareURL+"/items5/7", token)}, gate
+}
+
+func getting(name, url, token string) contender {
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+	return contender{name, func() error {
+		req, _ := http.NewRequest(http.MethodGet, url, nil)
+		req.Header.Set("Authorization", "Bearer "+token)
+		reply, err := client.Do(req)
+		if err != nil {
+			return err
+		}
+		defer reply.Body.Close()
+		if _, err := io.Copy(io.Discard, reply.Body); err != nil || reply.StatusCode != http.StatusOK {
+			return fmt.Errorf("%s: %v", reply.Status, err)
+		}
+		return nil
+	}}
+}
+
+// BenchmarkServe compares `procura serve`, which evaluates a rule and flushes an
+// entry before each call, with a pooled bare httputil.ReverseProxy.
+func BenchmarkServe(b *testing.B) {
+	for _, c := range []struct {
+		name                      string
+		tools, size, depth, calls int
+	}{
+		{"1KiB", 10, 1 << 10, 0, 2000},
+		{"1KiB-1000-tools", 1000, 1 << 10, 0, 2000},
+		{"1KiB-depth-4", 10, 1 << 10, 4, 2000},
+		{"8MiB", 10, 8 << 20, 0, 30},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			both, _ := gateAndBare(b, replying(c.size), c.tools, aRule, c.depth)
+			b.Run("1-connection", func(b *testing.B) { latency(b, c.calls, both...) })
+			b.Run("32-connections", func(b *testing.B) { throughput(b, 32, both...) })
+		})
+	}
+	b.Run("1GiB-stream", func(b *testing.B) {
+		mebibyte := make([]byte, 1<<20)
+		for i := range mebibyte {
+			mebibyte[i] = byte(i * i >> 8)
+		}
+		both, gate := gateAndBare(b, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			for range 1024 {
+				_, _ = w.Write(mebibyte)
+			}
+		}), 10, "response: stream", 0)
+		latency(b, 3, both...)
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", gate.Cmd.Process.Pid)) // only Linux tells
+		if peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status); peak != nil {
+			kib, _ := strconv.ParseFloat(string(peak[1]), 64)
+			b.ReportMetric(kib/1024, "procura-peak-MiB")
+		}
+	})
+}
