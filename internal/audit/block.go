@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/procura/procura/internal/store"
 )
@@ -80,6 +81,9 @@ func mayHold(b store.Block, name string) bool {
 }
 
 func bitsOf(name string) (positions [filterBits]uint64) {
+	if !utf8.ValidString(name) {
+		name = string([]rune(name)) // as it reads in the leaf
+	}
 	h := fnv.New64a()
 	h.Write([]byte(name))
 	sum := h.Sum64()

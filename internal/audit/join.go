@@ -83,7 +83,7 @@ func (r *reader) joinFrom(n int64, open map[int64]*Match) error {
 			return err
 		}
 		if m := open[result.Of]; m != nil {
-			if err := result.decodeDetails(row); err != nil {
+			if err := result.decodeDetails(row.Details); err != nil {
 				return err
 			}
 			m.Result = result

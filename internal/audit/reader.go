@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/procura/procura/internal/store"
 )
@@ -18,6 +19,8 @@ const (
 	summariesAtOnce = 256
 	// keptPages is how many blocks a reader keeps, for the outcomes in them.
 	keptPages = 8
+	// decodedTogether is how many entries' details one goroutine decodes.
+	decodedTogether = 32
 )
 
 // A reader runs one query on the log as it stood at head.
@@ -68,11 +71,21 @@ func (r *reader) search(ctx context.Context, yield func(*Match) bool) error {
 		}
 	}
 	return r.eachBlock(ctx, r.q.NewestFirst, func(n int64) (bool, error) {
-		matches, err := r.matches(n, r.q.LeavesOnly)
+		matches, details, err := r.matches(n)
 		if err != nil {
 			return false, err
 		}
-		if err := r.join(n, matches); err != nil {
+		var work errgroup.Group
+		work.Go(func() error { return r.join(n, matches) })
+		for from := 0; from < len(matches); from += decodedTogether {
+			work.Go(func() (err error) {
+				for i := from; i < min(from+decodedTogether, len(matches)) && err == nil; i++ {
+					err = matches[i].decodeDetails(details[i])
+				}
+				return err
+			})
+		}
+		if err := work.Wait(); err != nil {
 			return false, err
 		}
 		if r.q.NewestFirst {
@@ -86,7 +99,7 @@ func (r *reader) search(ctx context.Context, yield func(*Match) bool) error {
 func (r *reader) skipToLast(ctx context.Context) error {
 	wanted, after := r.q.Last, r.q.Before-1
 	err := r.eachBlock(ctx, true, func(n int64) (bool, error) {
-		matches, err := r.matches(n, true)
+		matches, _, err := r.matches(n)
 		if kept := matches[max(0, len(matches)-wanted):]; len(kept) > 0 {
 			wanted, after = wanted-len(kept), kept[0].Seq-1
 		}
@@ -201,33 +214,27 @@ func keep(row store.Row, leafOnly bool) store.Row {
 	return store.Row{Seq: row.Seq, Leaf: bytes.Clone(row.Leaf), Details: bytes.Clone(row.Details)}
 }
 
-// matches returns the entries of a block that the query selects.
-func (r *reader) matches(n int64, leavesOnly bool) ([]*Match, error) {
+// matches returns the entries of a block that the query selects, and their
+// details, which are still to be decoded.
+func (r *reader) matches(n int64) (matches []*Match, details [][]byte, err error) {
 	p, err := r.page(n)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var matches []*Match
 	for _, row := range p.candidates {
 		if row.Seq <= r.q.After || row.Seq >= r.q.Before {
 			continue
 		}
 		m := &Match{}
 		if err := m.decodeLeaf(row); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		if !r.selects(&m.Leaf) {
-			continue
+		if r.selects(&m.Leaf) {
+			m.Erased = m.DetailsHash != "" && row.Details == nil
+			matches, details = append(matches, m), append(details, row.Details)
 		}
-		m.Erased = m.DetailsHash != "" && row.Details == nil
-		if !leavesOnly {
-			if err := m.decodeDetails(row); err != nil {
-				return nil, err
-			}
-		}
-		matches = append(matches, m)
 	}
-	return matches, nil
+	return matches, details, nil
 }
 
 func (l *Leaf) decodeLeaf(row store.Row) error {
@@ -240,12 +247,12 @@ func (l *Leaf) decodeLeaf(row store.Row) error {
 	return nil
 }
 
-func (e *Entry) decodeDetails(row store.Row) error {
-	if len(row.Details) == 0 {
+func (e *Entry) decodeDetails(details []byte) error {
+	if len(details) == 0 {
 		return nil
 	}
-	if err := json.Unmarshal(row.Details, &e.Details, lenient); err != nil {
-		return errDamaged(row.Seq, "its details cannot be read")
+	if err := json.Unmarshal(details, &e.Details, lenient); err != nil {
+		return errDamaged(e.Seq, "its details cannot be read")
 	}
 	return nil
 }

@@ -181,3 +181,11 @@ func TestAnErasureCoversOnlyWhatItNames(t *testing.T) {
 		}
 	}
 }
+
+func TestANameThatIsNotUTF8DoesNotDamageTheLog(t *testing.T) {
+	l := openLog(t, store.Options{})
+	l.append(&audit.Entry{Leaf: audit.Leaf{Kind: audit.KindRevocation, User: "a\xff\xe2\x80b"}})
+	if _, err := l.verify(); err != nil {
+		t.Error(err)
+	}
+}

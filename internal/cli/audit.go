@@ -31,7 +31,7 @@ and one for each grant, approval, revocation, note and change of policy.`,
 			for _, kind := range kinds {
 				q.Kinds = append(q.Kinds, action.Kind(kind))
 			}
-			if err := checkQuery(q); err != nil {
+			if err := checkQuery(cmd, q); err != nil {
 				return err
 			}
 			g, err := a.gate()
@@ -66,8 +66,13 @@ and one for each grant, approval, revocation, note and change of policy.`,
 	return cmd
 }
 
-// checkQuery refuses a slip that would pass for "nothing happened".
-func checkQuery(q audit.Query) error {
+// checkQuery refuses a slip that would pass for "nothing happened", or for "all this did".
+func checkQuery(cmd *cobra.Command, q audit.Query) error {
+	for _, name := range []string{"user", "agent", "session", "credential", "action", "service", "decision", "kind"} {
+		if f := cmd.Flag(name); f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
+			return usagef("--%s is empty", name)
+		}
+	}
 	if !slices.Contains([]action.Verdict{"", action.Allow, action.Ask, action.Deny}, q.Decision) {
 		return usagef("--decision is allow, ask or deny, not %q", q.Decision)
 	}
