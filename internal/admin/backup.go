@@ -101,8 +101,11 @@ func openBackup(dir string, file io.Reader) (*store.Store, error) {
 
 // verified returns the size of a store's log, if it is sound.
 func verified(ctx context.Context, s *store.Store) (int64, error) {
-	head, err := s.Head()
-	return head.Size, err
+	v, err := audit.Verify(ctx, s, audit.Against{})
+	if err != nil {
+		return 0, fmt.Errorf("its log does not verify: %w", err)
+	}
+	return v.Size, nil
 }
 
 // continues returns an error unless the store's log has the backup's last entry.

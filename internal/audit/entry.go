@@ -122,6 +122,8 @@ type Details struct {
 	// before any approval. Ruled is empty if an earlier step refused.
 	Input *policy.Input  `json:"input,omitzero"`
 	Ruled action.Verdict `json:"ruled,omitempty"`
+	// TraceID is the caller's W3C trace id.
+	TraceID string `json:"trace_id,omitempty"`
 	// Data is the subject of an entry that is not an action, such as the grant.
 	Data jsontext.Value `json:"data,omitzero"`
 }

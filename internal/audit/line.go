@@ -27,10 +27,11 @@ type Line struct {
 	Session    string `json:"session_id"`
 	Credential string `json:"credential_id"`
 	// Agents is the chain that acts, the acting agent first.
-	Agents []string `json:"agent_chain"`
-	Host   string   `json:"host"`
-	By     string   `json:"by,omitzero"`
-	Door   string   `json:"door"`
+	Agents  []string `json:"agent_chain"`
+	Host    string   `json:"host"`
+	By      string   `json:"by,omitzero"`
+	Door    string   `json:"door"`
+	TraceID string   `json:"trace_id,omitzero"`
 
 	Audience        string     `json:"audience"`
 	Scope           string     `json:"scope"`
@@ -113,7 +114,7 @@ func (m *Match) Line() Line {
 }
 
 func (l *Line) addDetails(d *Details) {
-	l.Reason, l.Facts, l.Data = d.Reason, d.Facts, d.Data
+	l.Reason, l.Facts, l.Data, l.TraceID = d.Reason, d.Facts, d.Data, d.TraceID
 	var granted grant.Grant
 	if l.Kind == KindGrant && json.Unmarshal(d.Data, &granted, lenient) == nil {
 		l.Purpose = granted.Purpose

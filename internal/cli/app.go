@@ -51,10 +51,12 @@ func token() (string, bool) { return os.LookupEnv("PROCURA_TOKEN") }
 
 // caller returns who this process calls as.
 func caller() gate.Caller {
-	if token, set := token(); set {
-		return gate.Caller{Token: token}
+	c := gate.Caller{Traceparent: os.Getenv("TRACEPARENT")}
+	var set bool
+	if c.Token, set = token(); !set {
+		c.LocalUser = osUser()
 	}
-	return gate.Caller{LocalUser: osUser()}
+	return c
 }
 
 // osUser names the account that runs this process.

@@ -75,12 +75,13 @@ func (g *Gate) admit(ctx context.Context, c Caller, a *action.Action) (*permit, 
 // try returns the attempt that settled the action.
 func (g *Gate) try(ctx context.Context, c Caller, a *action.Action) (*attempt, error) {
 	for restarts := 0; ; {
-		t := &attempt{id: action.NewID("act"), caller: c, action: a}
+		t, begun := &attempt{id: action.NewID("act"), caller: c, action: a}, time.Now()
 		err := g.examine(ctx, t)
 		if err == nil {
 			t.prompt()
 			err = g.Store.Update(func(tx *store.Tx) error { return g.settle(tx, t) })
 		}
+		g.observe(t, begun, err)
 		switch {
 		case errors.Is(err, errStale) && restarts < maxRestarts:
 			restarts++

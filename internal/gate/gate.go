@@ -26,6 +26,8 @@ type Gate struct {
 	Upstream *upstream.Client
 	// Sender reaches the services. A policy's tests put their records in its place.
 	Sender Sender
+	// OnDecision, if set before the first call, is told how each attempt ended.
+	OnDecision func(Decided)
 
 	process    string
 	limits     limits
@@ -66,6 +68,8 @@ type Caller struct {
 	LocalUser string
 	// Instance is the agent's own name for this run of it, if it has one.
 	Instance string
+	// Traceparent is the W3C trace context, if the action has no header for it.
+	Traceparent string
 	// Waiting, if set, makes the call wait for an approval that it needs, and is
 	// told when it starts to.
 	Waiting func(*action.Problem)

@@ -52,7 +52,7 @@ func (t *attempt) toEntry(process string) audit.Entry {
 			facts[i].Value = loggedText(f.Text())
 		}
 	}
-	details := &audit.Details{Reason: loggedText(d.Reason), Facts: facts, Input: in, Ruled: t.ruled}
+	details := &audit.Details{Reason: loggedText(d.Reason), Facts: facts, Input: in, Ruled: t.ruled, TraceID: t.trace().ID}
 	t.hideWatched(details)
 	entry := audit.Entry{Leaf: leaf, Details: details}
 	if call.IsShell() {

@@ -33,7 +33,7 @@ type Sender interface {
 
 func (t *attempt) outgoing(service *policy.Service, r *policy.Request) *Outgoing {
 	return &Outgoing{
-		Request: upstream.Request{Method: r.Method, Path: r.Path, Query: r.Query, Header: r.Header, Body: r.Body},
+		Request: upstream.Request{Method: r.Method, Path: r.Path, Query: r.Query, Header: t.traced(r.Header), Body: r.Body},
 		Service: service, Chain: t.chain, Scope: t.in.Call.Scope, ActionID: t.id,
 	}
 }

@@ -33,10 +33,18 @@ func (v *View) ApprovalsOfShape(shape string) ([]*action.Approval, error) {
 	return list(v, scanApproval, `SELECT doc FROM approvals WHERE shape = $1 ORDER BY created DESC, status LIMIT 256`, shape)
 }
 
+const fromPending = `FROM approvals a JOIN grants g ON g.id = a.credential_id
+	WHERE a.status = 'pending' AND a.expires > $1 AND g.expires > $1 AND g.revoked = 0`
+
 // PendingApprovals returns the approvals that can still be answered, oldest first.
 func (v *View) PendingApprovals(now time.Time) ([]*action.Approval, error) {
-	return list(v, scanApproval, `SELECT a.doc FROM approvals a JOIN grants g ON g.id = a.credential_id
-		WHERE a.status = 'pending' AND a.expires > $1 AND g.expires > $1 AND g.revoked = 0 ORDER BY a.created`, now.UnixMicro())
+	return list(v, scanApproval, `SELECT a.doc `+fromPending+` ORDER BY a.created`, now.UnixMicro())
+}
+
+// CountAllPending returns how many approvals PendingApprovals would.
+func (v *View) CountAllPending(now time.Time) (n int64, err error) {
+	err = v.get(`SELECT count(*) `+fromPending, []any{now.UnixMicro()}, &n)
+	return n, err
 }
 
 // CountPending returns how many approvals one grant is waiting for.

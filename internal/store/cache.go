@@ -3,8 +3,8 @@ package store
 import "sync"
 
 const (
-	// maxCached bounds the cache, which starts afresh when it is full.
-	maxCached = 1 << 18
+	// maxCached bounds the cache. A grant in use takes three rows.
+	maxCached = 1 << 20
 	// keptChanges is how many epochs the changes table reaches back.
 	keptChanges = 4096
 	// everything is the key that stands for all rows.
@@ -46,7 +46,10 @@ func cached[T any](v *View, key string, load func() (T, error)) (T, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.rows) >= maxCached {
-		clear(c.rows)
+		for victim := range c.rows { // the first is a random one
+			delete(c.rows, victim)
+			break
+		}
 	}
 	if c.evictions == evictions { // else its eviction may have passed while it loaded
 		c.rows[key] = row
