@@ -72,6 +72,8 @@ type Client struct {
 	HTTP *http.Client
 	// Instance names this running copy of the agent in the log.
 	Instance string
+	// Traceparent is the W3C trace context that calls belong to, if any.
+	Traceparent string
 	// Waiting, if set, makes a call wait for an approval that it needs, and is
 	// told when it starts to.
 	Waiting func(*Problem)
@@ -221,6 +223,9 @@ func (c *Client) sendOnce(ctx context.Context, method, route string, header http
 		req.Header = header.Clone()
 	}
 	req.Header.Set("Authorization", "Bearer "+escapeLoose(c.token))
+	if c.Traceparent != "" {
+		req.Header.Set("Traceparent", escapeLoose(c.Traceparent))
+	}
 	if c.Instance != "" {
 		req.Header.Set("Procura-Instance", c.Instance)
 	}

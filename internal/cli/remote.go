@@ -55,7 +55,7 @@ type remoteGate struct{ client *procura.Client }
 // as returns the client, waiting for approvals if the caller does.
 func (r remoteGate) as(c gate.Caller) *procura.Client {
 	client := *r.client
-	client.Instance = c.Instance
+	client.Instance, client.Traceparent = c.Instance, c.Traceparent
 	if c.Waiting != nil {
 		client.Waiting = func(p *procura.Problem) { c.Waiting(action.AsProblem(fromRemote(p))) }
 	}
