@@ -14,7 +14,9 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/procura/procura"
 	"github.com/procura/procura/internal/testenv"
 )
 
@@ -127,4 +129,33 @@ func BenchmarkServe(b *testing.B) {
 			b.ReportMetric(kib/1024, "procura-peak-MiB")
 		}
 	})
+}
+
+// BenchmarkStreamCut reports the longest time from starting `procura revoke` to the end of a stream.
+func BenchmarkStreamCut(b *testing.B) {
+	home, ca := testenv.Home(b), testenv.NewCA(b)
+	connect(home, ca, ca.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})).URL, 1, "response: stream")
+	gateURL, _ := home.Serve()
+	var longest time.Duration
+	for range 10 {
+		client, err := procura.New(gateURL, home.Must("grant", "--user", "ana", "--agent", "bot", "--scope", "items:read"))
+		if err != nil {
+			b.Fatal(err)
+		}
+		reply, err := client.Do(b.Context(), "api", http.MethodGet, "/items0/7", nil, nil)
+		if err != nil {
+			b.Fatal(err)
+		}
+		start := time.Now()
+		home.Must("revoke", "--user", "ana")
+		if _, err := io.ReadAll(reply.Body); err == nil {
+			b.Fatal("the stream ended as if it were whole")
+		}
+		longest = max(longest, time.Since(start))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(longest.Seconds()*1000, "longest-ms")
 }

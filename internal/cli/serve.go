@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -49,6 +50,9 @@ func (a *app) serveCommand() *cobra.Command {
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			context.AfterFunc(ctx, stop) // a second signal does not wait
+			// With so small a heap the collector would run every hundred calls or so.
+			// These pages are never touched; they only space its runs out.
+			defer runtime.KeepAlive(make([]byte, 24<<20))
 			a.printf("listening on %s", url)
 			return s.Serve(ctx, l)
 		},

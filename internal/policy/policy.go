@@ -89,6 +89,9 @@ type Service struct {
 	Headers []string `json:"headers,omitempty"`
 
 	tools []*toolEntry // sorted by name
+
+	bound   sync.Once
+	binding string
 }
 
 // Login says how `auth: login` trades a password for a token.
@@ -209,6 +212,11 @@ func (p *Policy) tool(c Call) *Tool {
 // Binding is a hash of everything that says where the service's secret goes. A
 // secret is sealed under it, so that no edit can send the secret elsewhere.
 func (s *Service) Binding() string {
+	s.bound.Do(func() { s.binding = s.hashBinding() })
+	return s.binding
+}
+
+func (s *Service) hashBinding() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "procura binding 1 %+q", []string{
 		s.URL, s.CA, s.Auth,
 		s.Login.Path, s.Login.UserField, s.Login.PasswordField, s.Login.TokenField,
