@@ -34,6 +34,10 @@ type Action struct {
 	Method, Path, Query string
 	Header              http.Header
 	Body                *Body
+
+	// Flaw, if set, is why the door could not tell where a request is meant to
+	// go. The gate refuses it with that, and logs it.
+	Flaw *Problem
 }
 
 // Effect says whether a tool changes anything.

@@ -49,6 +49,7 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.rejectCommand(),
 			a.auditCommand(),
 			a.serveCommand(),
+			a.caCommand(),
 			a.hostCommand(),
 			a.jwksCommand(),
 			a.backupCommand(),

@@ -13,12 +13,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/proxy"
 	"github.com/procura/procura/internal/server"
 )
 
 // agentServer returns the doors that an agent may reach, for `serve` and `run` alike.
 func agentServer(g *gate.Gate) *server.Server {
 	s := server.New(g)
+	s.Proxy = proxy.New(g)
 	return s
 }
 

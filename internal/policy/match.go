@@ -39,6 +39,9 @@ func (p *Policy) Match(a *action.Action, chain grant.Chain, now time.Time) (Call
 	if a.Tool == "" {
 		call.Resource = clip(a.Path, 1024)
 	}
+	if a.Flaw != nil {
+		return call, nil, a.Flaw
+	}
 	if call.IsShell() {
 		problem := p.matchShell(a, &call)
 		return call, nil, problem

@@ -44,6 +44,8 @@ type Policy struct {
 
 	stored, text []byte
 	services     map[string]func() (*Service, error)
+	mounted      sync.Once
+	mounts       map[string][]Mount
 }
 
 // Shell holds the settings of the built-in service.

@@ -73,7 +73,7 @@ func (s *Server) call(w http.ResponseWriter, r *http.Request) {
 		_, _, err = s.gate.Identify(CallerOf(r))
 	}
 	if err == nil {
-		a.Args, err = io.ReadAll(io.LimitReader(bodyOf(w, r), policy.MaxBody+1))
+		a.Args, err = io.ReadAll(io.LimitReader(BodyOf(w, r), policy.MaxBody+1))
 	}
 	if err != nil {
 		WriteProblem(w, err)
@@ -89,7 +89,7 @@ func (s *Server) api(w http.ResponseWriter, r *http.Request, target string) {
 	a.Service, a.Path, _ = strings.Cut(target, "/")
 	a.Path = "/" + a.Path
 	if r.ContentLength != 0 {
-		a.Body = action.NewBody(bodyOf(w, r), r.ContentLength)
+		a.Body = action.NewBody(BodyOf(w, r), r.ContentLength)
 	}
 	s.do(w, r, a)
 }

@@ -60,7 +60,7 @@ func (s *Server) handle(pattern string, f http.HandlerFunc) {
 // route mounts a function whose result is sent as JSON; nil is no content.
 func (s *Server) route(pattern string, f func(*http.Request) (any, error)) {
 	s.handle(pattern, func(w http.ResponseWriter, r *http.Request) {
-		r.Body = bodyOf(w, r)
+		r.Body = BodyOf(w, r)
 		switch result, err := f(r); {
 		case err != nil:
 			WriteProblem(w, err)
@@ -106,20 +106,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	calls, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()
 	var running sync.RWMutex // each call holds it for reading
-	srv := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if !running.TryRLock() {
-				panic(http.ErrAbortHandler)
-			}
-			defer running.RUnlock()
-			s.ServeHTTP(w, r)
-		}),
-		BaseContext:       func(net.Listener) context.Context { return calls },
-		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: headerTimeout,
-		IdleTimeout:       idleTimeout,
-		ErrorLog:          log.New(io.Discard, "", 0),
-	}
+	srv := HTTP(calls, &running, s.ServeHTTP)
 	if s.Errors != nil {
 		srv.ErrorLog = log.New(s.Errors, "procura: ", 0)
 	}
@@ -139,4 +126,23 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	cut() // a handler that took over its connection must end with its request's context
 	running.Lock()
 	return err
+}
+
+// HTTP returns a server with the gate's limits, whose calls end with ctx. Each
+// holds running for reading, and none starts once that is locked.
+func HTTP(ctx context.Context, running *sync.RWMutex, handler http.HandlerFunc) *http.Server {
+	return &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !running.TryRLock() {
+				panic(http.ErrAbortHandler)
+			}
+			defer running.RUnlock()
+			handler(w, r)
+		}),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
 }

@@ -113,9 +113,9 @@ func (f flushing) Write(b []byte) (int, error) {
 	return n, err
 }
 
-// bodyOf returns the request's body, whose reads give up on a caller who stalls.
+// BodyOf returns the request's body, whose reads give up on a caller who stalls.
 // The first deadline also bounds net/http's draining of a body that nobody read.
-func bodyOf(w http.ResponseWriter, r *http.Request) io.ReadCloser {
+func BodyOf(w http.ResponseWriter, r *http.Request) io.ReadCloser {
 	if r.ContentLength == 0 {
 		return r.Body
 	}
