@@ -25,7 +25,10 @@ const auditPurpose = "help\x1b[2J\u009b31m\u202e\x7f\U000e0041 é"
 // auditedHome has logged a policy, ana's grant, and an allowed and a refused call of hers.
 func auditedHome(t *testing.T) (owner, agent *testenv.Account) {
 	t.Parallel()
-	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("q") == "slow" {
+			<-r.Context().Done()
+		}
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, `{}`)
 	}))
@@ -159,7 +162,10 @@ func TestAuditExportVerifiesOfflineAfterErasing(t *testing.T) {
 }
 
 func TestAuditExportResumesAsOCSF(t *testing.T) {
-	owner, _ := auditedHome(t)
+	owner, agent := auditedHome(t)
+	agent.Start("get", "shop", "/items?q=slow") // neither it nor what follows can be told yet
+	testenv.Eventually(t, "the slow call is logged", func() bool { return len(owner.Audit("--kind", "http")) == 3 })
+	agent.Must("get", "shop", "/items")
 	type event struct {
 		Type     int `json:"type_uid"`
 		Action   int `json:"action_id"`

@@ -8,7 +8,7 @@ import (
 )
 
 // ocsfVersion is the version of the Open Cybersecurity Schema Framework that OCSF follows.
-const ocsfVersion = "1.5.0"
+const ocsfVersion = "1.8.0"
 
 type object = map[string]any
 
