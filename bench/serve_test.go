@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -77,11 +78,13 @@ func gateAndBare(b *testing.B, service http.Handler, tools int, keys string, dep
 	return []contender{getting("procura", gateURL+"/api/api/items5/7", token), getting("bare", bareURL+"/items5/7", token)}, gate
 }
 
-func getting(name, url, token string) contender {
+// getting calls with each of the tokens in turn.
+func getting(name, url string, tokens ...string) contender {
+	var calls atomic.Int64
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
 	return contender{name, func() error {
 		req, _ := http.NewRequest(http.MethodGet, url, nil)
-		req.Header.Set("Authorization", "Bearer "+token)
+		req.Header.Set("Authorization", "Bearer "+tokens[int(calls.Add(1))%len(tokens)])
 		reply, err := client.Do(req)
 		if err != nil {
 			return err

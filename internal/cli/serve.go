@@ -31,6 +31,7 @@ type listenFlags struct {
 
 func (a *app) serveCommand() *cobra.Command {
 	var flags listenFlags
+	var operating operateFlags
 	cmd := &cobra.Command{
 		Use:     "serve",
 		Short:   "Run the gate as a server, for agents and applications elsewhere",
@@ -48,6 +49,11 @@ func (a *app) serveCommand() *cobra.Command {
 			}
 			s := agentServer(g)
 			s.AddHostRoutes()
+			stopped, err := a.operate(s, g, operating, url)
+			if err != nil {
+				return err
+			}
+			defer stopped()
 
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
@@ -63,6 +69,7 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.cert, "tls-cert", "", "the server's certificate chain, a PEM `FILE`")
 	cmd.Flags().StringVar(&flags.key, "tls-key", "", "its private key, a PEM `FILE`")
 	cmd.Flags().BoolVar(&flags.behindProxy, "behind-tls-proxy", false, "serve plain HTTP on any address, since a proxy in front does TLS")
+	operating.register(cmd.Flags())
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
 }

@@ -25,7 +25,7 @@ const ownHeaders = "Procura-"
 // CallerOf returns who a request comes from. The token may be wherever an SDK
 // puts its key.
 func CallerOf(r *http.Request) gate.Caller {
-	c := gate.Caller{Instance: r.Header.Get("Procura-Instance")}
+	c := gate.Caller{Instance: r.Header.Get("Procura-Instance"), Traceparent: r.Header.Get("Traceparent")}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "token") {
 		c.Token = strings.TrimSpace(token)
