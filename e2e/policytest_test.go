@@ -85,6 +85,7 @@ func TestEveryExpectationCanFail(t *testing.T) {
 		{"{expect: allow}, {answer: approve}", "no step before this one has asked"},
 		{"{expect: allow}, {wait: 15m}, {expect: allow}", "expired"},
 		{"{expect: allow}, {at: 2027-02-01}, {expect: allow}", "expired"},
+		{"{at: 2027-02-01 12:00, expect: allow}, {at: '2027-02-01T13:15:00+0100', expect: allow}", "expired at 2027-02-01T12:15:00Z"},
 		{"{via: sub, expect: allow}, {revoke: parent}, {expect: allow}", "revoked"},
 		{"{via: sub, expect: allow}, {revoke: grant}, {expect: deny}", "expected deny, got allow"},
 		{"{expect: allow}, {revoke: agent}, {expect: allow}", "revoked"},
@@ -250,6 +251,42 @@ func TestAnAgentGetsATokenAndNoneOfTheOwnersVariables(t *testing.T) {
 	for _, private := range []string{"hush-", home.KeyFile, home.State} {
 		if strings.Contains(string(env), private) {
 			t.Errorf("the agent was given %s", private)
+		}
+	}
+}
+
+func TestCommandsAreDecidedAndNeverRun(t *testing.T) {
+	t.Parallel()
+	home := notesProject(t, "")
+	made := filepath.Join(home.Dir, "made")
+	home.WriteFile("policy.yaml", notesPolicy+"shell: {blocked: [terraform destroy, helm]}\n")
+	home.WriteFile("tests/t.yaml", `cases:
+  - command: git status
+    expect: allow
+    entry: {class: free}
+    pairs: [{command: terraform destroy, code: blocked}]
+  - command: touch `+made+`
+    expect: ask`)
+	report := policyReport(t, home, 1, "--mutate")
+	caught := map[string]bool{}
+	for _, m := range report.Mutants {
+		caught[m.Name] = m.Caught
+	}
+	if report.Failed > 0 || !caught["shell: terraform destroy is not blocked"] || caught["shell: helm is not blocked"] {
+		t.Errorf("%+v", report)
+	}
+	if _, err := os.Stat(made); err == nil {
+		t.Error("the red line that approves the command ran it")
+	}
+}
+
+func TestRedLinesHoldUnderTightLimits(t *testing.T) {
+	t.Parallel()
+	home := notesProject(t, "cases: {tool: write, args: {id: 1, text: hi}, uses: 1, expect: ask}")
+	for limits, passed := range map[string]int{"{rate: 1}": 7, "{max_depth: 0}": 5} {
+		home.WriteFile("policy.yaml", notesPolicy+"limits: "+limits)
+		if report := policyReport(t, home, 0); report.Passed != passed {
+			t.Errorf("%s: %+v", limits, report)
 		}
 	}
 }

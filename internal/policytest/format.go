@@ -50,6 +50,8 @@ type Given struct {
 	// Request is "SERVICE METHOD /path?query".
 	Request string `yaml:"request,omitempty"`
 	Body    any    `yaml:"body,omitempty,flow"`
+	// Command is a shell command, which is decided and never run.
+	Command string `yaml:"command,omitempty"`
 
 	// Records changes fields of the file's records, or adds records.
 	Records Records `yaml:"records,omitempty"`

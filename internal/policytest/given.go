@@ -16,7 +16,7 @@ func (g Given) with(over Given) Given {
 		if over.Request == "" || g.Request == "" {
 			g.Body = nil
 		}
-		g.Tool, g.Args, g.Request = "", nil, ""
+		g.Tool, g.Args, g.Request, g.Command = "", nil, "", ""
 	}
 	g.User, g.Issuer, g.Attributes = cmp.Or(over.User, g.User), cmp.Or(over.Issuer, g.Issuer), merged(g.Attributes, over.Attributes)
 	g.Agent, g.Purpose = cmp.Or(over.Agent, g.Agent), cmp.Or(over.Purpose, g.Purpose)
@@ -24,7 +24,7 @@ func (g Given) with(over Given) Given {
 	g.TTL, g.Uses, g.Via = cmp.Or(over.TTL, g.TTL), cmp.Or(over.Uses, g.Uses), orElse(over.Via, g.Via)
 	g.Session, g.At = cmp.Or(over.Session, g.Session), cmp.Or(over.At, g.At)
 	g.Tool, g.Args = cmp.Or(over.Tool, g.Tool), merged(g.Args, over.Args)
-	g.Request, g.Records = cmp.Or(over.Request, g.Request), merged(g.Records, over.Records)
+	g.Request, g.Command, g.Records = cmp.Or(over.Request, g.Request), cmp.Or(over.Command, g.Command), merged(g.Records, over.Records)
 	if over.Body != nil {
 		g.Body = mergedValue(g.Body, over.Body)
 	}
@@ -32,11 +32,11 @@ func (g Given) with(over Given) Given {
 }
 
 // action names what is done, if anything is.
-func (g *Given) action() string { return cmp.Or(g.Tool, g.Request) }
+func (g *Given) action() string { return cmp.Or(g.Tool, g.Request, g.Command) }
 
 // who returns g without its action.
 func (g Given) who() Given {
-	g.Tool, g.Args, g.Request, g.Body = "", nil, "", nil
+	g.Tool, g.Args, g.Request, g.Body, g.Command = "", nil, "", nil, ""
 	return g
 }
 
@@ -114,7 +114,7 @@ func (t *test) things(requests []string) map[string]string {
 		"user": s.User, "issuer": s.Issuer, "attributes": s.Attributes, "agent": s.Agent, "purpose": s.Purpose,
 		"services": s.Services, "scopes": s.Scopes, "resources": s.Resources, "ttl": s.TTL.String(), "uses": s.Uses,
 		"via": describe(s.Via), "session": s.Session, "at": t.start.Format(time.RFC3339Nano),
-		"tool": s.Tool, "args": s.Args, "service": target[0], "method": target[1], "path": target[2], "body": s.Body,
+		"command": s.Command, "tool": s.Tool, "args": s.Args, "service": target[0], "method": target[1], "path": target[2], "body": s.Body,
 	} {
 		add(name, value)
 	}

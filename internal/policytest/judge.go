@@ -88,7 +88,7 @@ func (t *turn) fault(line *audit.Line) string {
 // accidental reports whether a refusal is more likely a slip in the test than
 // the policy's doing.
 func (t *turn) accidental(code action.Code) bool {
-	return code == action.InvalidRequest || code == action.LookupFailed || code == action.NotListed && t.Tool != ""
+	return code == action.InvalidRequest || code == action.LookupFailed || code == action.RateLimited || code == action.NotListed && t.Tool != ""
 }
 
 func (t *turn) mismatch(line *audit.Line) (why string) {
@@ -126,7 +126,7 @@ func (t *turn) explain(line *audit.Line, entry *audit.Match) (lines []string) {
 		return lines
 	}
 	tried := fmt.Sprintf("tried:  %s as %s", t.action(), t.User)
-	if len(line.Args) > len("{}") {
+	if len(line.Args) > len("{}") && t.Command == "" {
 		tried += " with " + show(line.Args)
 	}
 	if lines = []string{tried}; line.Reason != "" {

@@ -21,8 +21,8 @@ type weakening struct {
 	path  []string
 }
 
-// weakenings lists one for each rule, each ask, each masked field and each
-// role's condition.
+// weakenings lists one for each rule, each ask, each masked field, each
+// role's condition and each command that the owner blocks.
 func weakenings(p *policy.Policy) (all []weakening) {
 	for _, t := range toolsOf(p) {
 		add := func(key string, value any, format string, args ...any) {
@@ -45,6 +45,10 @@ func weakenings(p *policy.Policy) (all []weakening) {
 		if when := p.Roles[name].When; when != nil && when.Source != "true" {
 			all = append(all, weakening{name: "everybody has the role " + name, value: "true", path: []string{"roles", name, "when"}})
 		}
+	}
+	for i, command := range p.Shell.Blocked {
+		rest := slices.Delete(slices.Clone(p.Shell.Blocked), i, i+1)
+		all = append(all, weakening{name: "shell: " + command + " is not blocked", value: rest, path: []string{"shell", "blocked"}})
 	}
 	return all
 }

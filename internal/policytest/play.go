@@ -12,11 +12,8 @@ import (
 	"sync"
 
 	"github.com/procura/procura/internal/action"
-	"github.com/procura/procura/internal/admin"
 	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/gate"
-	"github.com/procura/procura/internal/grant"
-	"github.com/procura/procura/internal/store"
 )
 
 // maxReply is how much of a streamed reply a test reads.
@@ -178,6 +175,9 @@ func (t *turn) act(ctx context.Context) error {
 
 func (t *turn) call(ctx context.Context, caller gate.Caller) error {
 	p := t.play
+	if t.Command != "" {
+		return t.propose(ctx, caller)
+	}
 	a := &action.Action{Kind: action.HTTP, Door: door, Service: t.service, Tool: t.tool, Args: encode(p.fill(t.Args))}
 	if t.Request != "" {
 		a = requestOf(p.fill(t.Request).(string))
@@ -196,86 +196,22 @@ func (t *turn) call(ctx context.Context, caller gate.Caller) error {
 	return err
 }
 
-// chain returns the grants of a situation, the root first, and makes those that
-// no earlier step has.
-func (p *play) chain(g *Given) (chain []gate.Issued, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	// An issuer of its own keeps a test's users from being warned of what another's did.
-	user := grant.User{ID: g.User, Issuer: cmp.Or(g.Issuer, p.session)}
-	session := strings.TrimSuffix(p.session+"_"+g.Session, "_")
-	if g.Attributes != nil {
-		user.Attributes = encode(g.Attributes)
-	}
-	if !slices.Contains(p.sessions, session) {
-		p.sessions = append(p.sessions, session)
-	}
-	key := fmt.Sprintf("%q %q %q %s", session, user.Issuer, user.ID, user.Attributes)
-	for depth, link := range append([]Link{g.Link}, g.Via...) {
-		key += fmt.Sprintf("%#v", link)
-		issued, made := p.grants[key]
-		spec := grant.Spec{
-			Agent: link.Agent, Purpose: link.Purpose, Life: link.TTL, Uses: int64(link.Uses),
-			Services: link.Services, Scopes: link.Scopes, Resources: link.Resources,
-		}
-		switch {
-		case made:
-		case depth == 0:
-			spec.User, spec.Session = user, session
-			issued, err = p.rig.Grant(spec, "")
-		default:
-			issued, err = p.rig.Gate.Delegate(gate.Caller{Token: chain[depth-1].Token}, spec)
-		}
-		if err != nil {
-			return nil, err
-		}
-		p.grants[key], chain = issued, append(chain, issued)
-	}
-	return chain, nil
-}
-
-// changeGrant plays the events that concern the step's own grant.
-func (t *turn) changeGrant() error {
-	r := t.play.rig
-	chain, err := t.play.chain(&t.Given)
+// propose has a command decided as if it were to run in the sandbox, in a project
+// that does not exist, so that no machine's files change the answer.
+func (t *turn) propose(ctx context.Context, caller gate.Caller) error {
+	g := t.play.rig.Gate
+	settings, err := g.ShellSettings(ctx, caller)
 	if err != nil {
 		return err
 	}
-	own := chain[len(chain)-1]
-	switch {
-	case t.Note != "":
-		return r.Gate.Note(gate.Caller{Token: own.Token}, gate.Note{Text: t.Note})
-	case t.expire:
-		return r.Gate.Store.Update(func(tx *store.Tx) error {
-			stored, err := tx.Chain(own.Credential)
-			if err != nil {
-				return err
-			}
-			return gate.Renew(tx, stored[0], 0)
-		})
+	const home, project = "/home/procura-test", "/home/procura-test/project"
+	args := gate.Place{Dir: project, Project: project, Home: home}.Command(t.Command, settings)
+	args.Runs = action.Sandboxed
+	advice, err := g.Advise(ctx, caller, &gate.Proposal{Door: "exec", Tool: action.ToolExec, Args: args})
+	if err == nil {
+		t.actionID = advice.ActionID
 	}
-	_, err = r.Revoke(map[string]store.Selector{
-		"grant":   {ID: own.Credential},
-		"parent":  {ID: chain[max(0, len(chain)-2)].Credential},
-		"session": {Session: own.Session},
-		"user":    {User: t.User},
-		"agent":   {Agent: t.Agent},
-	}[t.Revoke])
 	return err
-}
-
-// answer is each approval's own approver saying yes or no.
-func (r *rig) answer(ids []string, answer string) error {
-	for _, id := range ids {
-		approval, err := r.Approval(id)
-		if err != nil {
-			return err
-		}
-		if _, err := (admin.Admin{Gate: r.Gate, By: approval.Approver}).Answer(id, approval.Digest, answer == "approve"); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // save keeps fields of the reply for later steps.

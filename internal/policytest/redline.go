@@ -3,6 +3,7 @@ package policytest
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/policy"
@@ -101,5 +102,9 @@ func (d *drawer) spentApproval() {
 	asks, runs, repeat := d.act, d.act, d.act
 	asks.Want, runs.Want = Want{Expect: action.Ask}, Want{Expect: action.Allow}
 	repeat.Want = Want{Entry: map[string]any{"executed": false}}
-	d.add("with a spent approval", asks, before(d.act, Step{Answer: "approve"}), runs, repeat)
+	var pause Step
+	if rate := d.policy.RateLimit; rate == 1 || rate == 2 { // too few for three calls at once
+		pause.Wait = time.Second
+	}
+	d.add("with a spent approval", asks, before(d.act, Step{Answer: "approve"}), pause, runs, pause, repeat)
 }

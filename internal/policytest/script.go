@@ -57,7 +57,7 @@ func (c *script) complete(s Step) Step {
 	case s.aboutAction() || s.Fault != "" || s.Check == "" && (s.Reply != nil || s.Save != nil):
 		c.fail(s.Line, "`%s` is no action and has no decision; check what came of it with `sent`, `log` or a later step", strings.Join(events, ""))
 	case len(events) == 0 && s.Sent == nil && s.Log == nil && s.At.IsZero():
-		c.fail(s.Line, "this step does nothing; give it a `tool` or a `request`")
+		c.fail(s.Line, "this step does nothing; give it a `tool`, a `request` or a `command`")
 	default:
 		c.completeEvent(&s)
 	}
@@ -138,14 +138,15 @@ func (l *loader) checkAction(s *Step, p *policy.Policy) {
 	l.checkRecords(s.Line, s.Records)
 	l.checkWant(s)
 	switch {
-	case s.Tool != "" && s.Request == "" && s.Body == nil:
+	case s.Command != "" && s.Tool == "" && s.Request == "" && s.Args == nil && s.Body == nil:
+	case s.Command == "" && s.Tool != "" && s.Request == "" && s.Body == nil:
 		l.checkTool(s, p)
-	case s.Request != "" && s.Tool == "" && s.Args == nil:
+	case s.Command == "" && s.Request != "" && s.Tool == "" && s.Args == nil:
 		if s.Code != action.UnknownService {
 			l.checkRequest(s.Line, s.Request, p)
 		}
 	default:
-		l.fail(s.Line, "say what is done: `tool` with its `args`, or `request` with its `body`")
+		l.fail(s.Line, "say what is done: `tool` with its `args`, `request` with its `body`, or `command`")
 	}
 }
 

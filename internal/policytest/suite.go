@@ -71,7 +71,9 @@ func Load(dir string, p *policy.Policy, readPolicy func(path string) (*policy.Po
 	shared := new(File)
 	for _, path := range paths {
 		f, err := readFile(path)
-		if err != nil {
+		if err != nil && isShared(dir, path) {
+			return nil, err // every other file would fail for want of it
+		} else if err != nil {
 			l.errs = append(l.errs, err)
 			continue
 		}
