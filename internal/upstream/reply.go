@@ -3,6 +3,7 @@ package upstream
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -150,7 +151,11 @@ type download struct{ call *call }
 func (d download) Read(p []byte) (int, error) {
 	d.call.timer.Reset(d.call.timeout)
 	defer d.call.timer.Stop()
-	return d.call.reply.Read(p)
+	n, err := d.call.reply.Read(p)
+	if cause := context.Cause(d.call.ctx); cause != nil {
+		return 0, cause // a service may answer a cut by ending its reply in good order
+	}
+	return n, err
 }
 
 // gunzip puts off reading the gzip header, so that the reply's own headers do
