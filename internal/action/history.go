@@ -9,6 +9,9 @@ type History struct {
 	Denied []Denial `json:"denied,omitempty"`
 	// Used lists the tools that were admitted, each once, as SERVICE.TOOL.
 	Used []string `json:"used,omitempty"`
+	// Asked holds, for each open question, the refusal that a no would be. The
+	// agent need not come back to learn of it.
+	Asked []Question `json:"asked,omitempty"`
 	// Read holds the latest replies with sensitive values, oldest first. It never
 	// enters the log.
 	Read []Reading `json:"read,omitempty"`
@@ -32,6 +35,12 @@ type Denial struct {
 	Bypass *Bypass `json:"bypass,omitzero"`
 	// Lifted says that a person has since approved an action on the same thing.
 	Lifted bool `json:"lifted,omitzero"`
+}
+
+// A Question is an action that waits for an approval.
+type Question struct {
+	ApprovalID string `json:"approval_id"`
+	Denial     Denial `json:"denial"`
 }
 
 // Marks are what the bypass rule compares between two attempts. They are only

@@ -71,6 +71,9 @@ func (a Admin) Answer(id, digest string, approve bool) (approval *action.Approva
 		approval.Status, approval.AnsweredBy = action.Approved, a.By
 		if !approve {
 			approval.Status, approval.Expires = action.Rejected, tx.Now.Add(rejectionStands)
+			if err := gate.Rejected(tx, approval); err != nil {
+				return err
+			}
 		}
 		if err := tx.PutApproval(approval); err != nil {
 			return err

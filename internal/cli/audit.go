@@ -60,8 +60,7 @@ and one for each grant, approval, revocation, note and change of policy.`,
 	f.StringVar(&q.Service, "service", "", "only those for this `SERVICE`")
 	f.StringVar((*string)(&q.Decision), "decision", "", "only this `DECISION`: allow, ask or deny")
 	f.StringSliceVar(&kinds, "kind", nil, "only these `KINDS`, such as http, command or grant")
-	f.Var(timeFlag{&q.Since}, "since", "from this time, date, or duration ago (7d)")
-	f.Var(timeFlag{&q.Until}, "until", "up to this time, date, or duration ago")
+	addPeriodFlags(cmd, &q)
 	cmd.AddCommand(a.verifyCommand(), a.checkpointCommand(), a.logKeyCommand(), a.exportCommand(), a.pruneCommand(), a.eraseCommand())
 	return cmd
 }
@@ -69,7 +68,7 @@ and one for each grant, approval, revocation, note and change of policy.`,
 // checkQuery refuses a slip that would pass for "nothing happened", or for "all this did".
 func checkQuery(cmd *cobra.Command, q audit.Query) error {
 	for _, name := range []string{"user", "agent", "session", "credential", "action", "service", "decision", "kind"} {
-		if f := cmd.Flag(name); f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
+		if f := cmd.Flag(name); f != nil && f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
 			return usagef("--%s is empty", name)
 		}
 	}

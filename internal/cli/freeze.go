@@ -30,12 +30,20 @@ func addFreezeFlags(cmd *cobra.Command, f *grant.Freeze) {
 func (a *app) freezeCommand() *cobra.Command {
 	var f grant.Freeze
 	var list bool
-	cmd := &cobra.Command{
+	var incident, copyTo string
+	var cmd *cobra.Command
+	cmd = &cobra.Command{
 		Use:     "freeze",
 		Short:   "Pause all actions, or some, at once; grants stay as they are",
-		Example: "  procura freeze --writes\n  procura freeze --service shop --tool start_return",
+		Example: "  procura freeze --writes\n  procura freeze --service shop --tool start_return\n  procura freeze --incident cred_k3vq7w2m5xh4b6zd",
 		Args:    exactly(0),
 		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
+			if cmd.Flags().Changed("incident") {
+				return a.freezeIncident(cmd.Context(), owner, incident, copyTo)
+			}
+			if copyTo != "" {
+				return usagef("--copy is for --incident")
+			}
 			if !list {
 				if err := owner.Freeze(f); err != nil {
 					return err
@@ -53,6 +61,11 @@ func (a *app) freezeCommand() *cobra.Command {
 	}
 	addFreezeFlags(cmd, &f)
 	cmd.Flags().BoolVar(&list, "list", false, "only show what is frozen")
+	cmd.Flags().StringVar(&incident, "incident", "", "revoke the credential, session or action with this `ID`, freeze its kind of action, and copy the log")
+	cmd.Flags().StringVar(&copyTo, "copy", "", "with --incident, write the log's copy to this new `FILE` (default: in the home)")
+	for _, name := range []string{"service", "tool", "scope", "writes", "list"} {
+		cmd.MarkFlagsMutuallyExclusive("incident", name)
+	}
 	return cmd
 }
 

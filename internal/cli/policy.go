@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/admin"
+	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/policy"
 )
 
@@ -14,16 +15,24 @@ import (
 const maxPolicyFile = 32 << 20
 
 func (a *app) applyCommand() *cobra.Command {
-	var force bool
-	cmd := &cobra.Command{
+	var force, dryRun bool
+	var recent audit.Query
+	var cmd *cobra.Command
+	cmd = &cobra.Command{
 		Use:     "apply FILE",
 		Short:   "Check a policy file and put it in force",
-		Example: "  procura apply policy.yaml",
+		Example: "  procura apply policy.yaml\n  procura apply policy.yaml --dry-run --since 30d",
 		Args:    exactly(1),
 		RunE: a.asOwner(func(owner admin.Admin, args []string) error {
 			p, err := a.readPolicy(args[0])
 			if err != nil {
 				return err
+			}
+			if dryRun {
+				return a.dryRun(cmd.Context(), owner.Gate.Store, recent, p)
+			}
+			if cmd.Flags().Changed("since") {
+				return usagef("--since is for --dry-run; nothing was applied")
 			}
 			changes, err := owner.Apply(p, force)
 			if err != nil {
@@ -40,6 +49,8 @@ func (a *app) applyCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "apply even if that drops edits made with connect or the console")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "apply nothing; say which recent actions the file would decide otherwise")
+	cmd.Flags().Var(timeFlag{&recent.Since}, "since", "with --dry-run, from this time, date, or duration ago (default: the last 10,000 actions)")
 	return cmd
 }
 

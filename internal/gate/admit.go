@@ -210,7 +210,7 @@ func (t *attempt) match() {
 
 // vet is the verdict of steps 1 and 2: everything that needs no record.
 func (t *attempt) vet(now time.Time) (refusal action.Decision, ok bool) {
-	if p := cmp.Or(t.inForce(&t.in.Call, now), usedUp(t.chain), t.mismatch); p != nil {
+	if p := cmp.Or(t.inForce(&t.in.Call, now), t.chain.UsedUp(), t.mismatch); p != nil {
 		return action.Refuse(p.Code, p.Detail), false
 	}
 	return t.policy.Permits(&t.in)
@@ -233,15 +233,6 @@ func (s *standing) inForce(call *policy.Call, now time.Time) *action.Problem {
 	for _, f := range s.freezes {
 		if f.Stops(call.Service, call.Tool, call.Scope, call.Effect) {
 			return action.Problemf(action.Frozen, "the owner has frozen %s", f)
-		}
-	}
-	return nil
-}
-
-func usedUp(chain grant.Chain) *action.Problem {
-	for _, g := range chain {
-		if g.Uses > 0 && g.Used >= g.Uses {
-			return action.Problemf(action.GrantUsedUp, "the grant %s has had all of its %d uses", g.ID, g.Uses)
 		}
 	}
 	return nil

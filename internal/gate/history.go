@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/procura/procura/internal/action"
+	"github.com/procura/procura/internal/grant"
 	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/store"
 )
@@ -54,8 +55,10 @@ func (t *attempt) remember(tx *store.Tx) error {
 		h.Used = append(slices.Clip(h.Used), tool)
 	}
 	switch {
-	case d.Verdict == action.Allow && t.ruled == action.Ask && len(h.Denied) > 0:
-		h.Denied = slices.Clone(h.Denied)
+	case d.Verdict == action.Ask && t.approval != nil && !slices.ContainsFunc(h.Asked, about(t.approval)):
+		h.Asked = append(slices.Clone(h.Asked[max(0, len(h.Asked)-maxPending+1):]), action.Question{ApprovalID: t.approval.ID, Denial: t.denial()})
+	case d.Verdict == action.Allow && t.ruled == action.Ask && len(h.Denied)+len(h.Asked) > 0:
+		h.Denied, h.Asked = slices.Clone(h.Denied), slices.DeleteFunc(slices.Clone(h.Asked), about(t.approval))
 		for i := range h.Denied { // the person's yes is new authority
 			h.Denied[i].Lifted = h.Denied[i].Lifted || policy.SameAim(&h.Denied[i], &t.in)
 		}
@@ -65,6 +68,27 @@ func (t *attempt) remember(tx *store.Tx) error {
 		return nil
 	}
 	return tx.SetHistory(t.chain[0], &h)
+}
+
+func about(a *action.Approval) func(action.Question) bool {
+	return func(q action.Question) bool { return a != nil && q.ApprovalID == a.ID }
+}
+
+// Rejected adds a person's no to the history of the session that asked.
+func Rejected(tx *store.Tx, a *action.Approval) error {
+	asker := &grant.Grant{Session: a.Session, User: grant.User{Issuer: a.Issuer, ID: a.User}}
+	old, err := tx.History(asker)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(old.Asked, about(a))
+	if i < 0 {
+		return nil
+	}
+	h, d := *old, old.Asked[i].Denial
+	d.Code, d.Time = action.ApprovalRejected, tx.Now
+	h.Denied, h.Asked = withDenial(h.Denied, d), slices.Delete(slices.Clone(h.Asked), i, i+1)
+	return tx.SetHistory(asker, &h)
 }
 
 func (t *attempt) denial() action.Denial {

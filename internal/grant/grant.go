@@ -84,6 +84,16 @@ func (c Chain) Check(now time.Time) *action.Problem {
 	return nil
 }
 
+// UsedUp refuses if any grant of the chain has had all of its uses.
+func (c Chain) UsedUp() *action.Problem {
+	for _, g := range c {
+		if g.Uses > 0 && g.Used >= g.Uses {
+			return action.Problemf(action.GrantUsedUp, "the grant %s has had all of its %d uses", g.ID, g.Uses)
+		}
+	}
+	return nil
+}
+
 // Covers returns an error unless every grant of the chain holds the service,
 // the scope and the resource.
 func (c Chain) Covers(service, scope, resource string) error {

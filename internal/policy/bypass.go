@@ -148,9 +148,7 @@ func (p *Policy) Marks(in *Input, r *Request) action.Marks {
 	}
 	switch {
 	case call.Service == action.Shell:
-		for _, path := range call.files() {
-			m.Targets = append(m.Targets, mark("file", path))
-		}
+		m.Shape, m.Targets = shellMarks(call.Tool, call.ShellArgs())
 	case len(call.Args) == 0: // it fits no tool
 	case strings.HasPrefix(call.Resource, "/") || call.Resource == "":
 		m.Targets = []string{mark("path", call.Service, cmp.Or(resource, call.Tool))}
@@ -160,10 +158,16 @@ func (p *Policy) Marks(in *Input, r *Request) action.Marks {
 	return m
 }
 
-// files returns what a command or a file tool visibly changes, or reads as credentials.
-func (c *Call) files() []string {
-	paths, _ := textsOf(fieldsOf(c.Args)["paths"])
-	return paths
+// shellMarks takes a command to go for itself, and for the files that it visibly
+// changes or reads as credentials. Its shape is only what the agent chose.
+func shellMarks(tool string, a action.ShellArgs) (shape string, targets []string) {
+	if a.Command != "" {
+		targets = append(targets, mark("command", a.Cwd, a.Command))
+	}
+	for _, path := range a.Paths {
+		targets = append(targets, mark("file", path))
+	}
+	return mark(tool, a.Cwd, a.Command, a.Files, a.Content, a.Approval, strconv.FormatBool(a.Runs == action.Unconfined)), targets
 }
 
 func mark(parts ...any) string {

@@ -210,12 +210,13 @@ func (p *Policy) HideInLogged(in *Input, hide func(string) string) {
 		if !changed {
 			continue
 		}
+		stillText := args[name].Kind() == '"'
 		args[name] = hidden
 		in.Call.Args, _ = encode(args)
 		if in.Call.BodyHash != "" {
 			in.Call.BodyHash = masked // it would give away a value that can be guessed
 		}
-		if t != nil && t.readsUnder("args", name) != nil {
+		if t != nil && t.readsUnder("args", name) != nil && (!stillText || t.decidesBy(name)) {
 			in.Withheld = append(in.Withheld, "args."+name)
 		}
 	}
@@ -223,6 +224,15 @@ func (p *Policy) HideInLogged(in *Input, hide func(string) string) {
 		in.Call.Resource = hidden
 		in.withholdResource()
 	}
+}
+
+// decidesBy reports whether a condition reads an argument, as opposed to its
+// being only shown or logged.
+func (t *Tool) decidesBy(name string) bool {
+	return slices.ContainsFunc(append(slices.Clip(t.When), t.Ask), func(e *Expr) bool {
+		tree, err := parseCEL(e.Source)
+		return err != nil || (&Tool{Reads: usesOf(tree).paths}).readsUnder("args", name) != nil
+	})
 }
 
 // withholdResource notes the loss of the resource, if any grant is limited by it.
