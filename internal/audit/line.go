@@ -140,11 +140,9 @@ func (l *Line) addAction(m *Match) {
 		l.Args = jsontext.Value("{}")
 	}
 	if m.Kind == action.Command {
-		var args struct {
-			Command string `json:"command"`
-			Class   string `json:"class"`
+		l.Command, l.Class = new(""), &m.Class
+		if m.Details != nil && m.Details.Input != nil {
+			*l.Command = m.Details.Input.Call.ShellArgs().Command
 		}
-		_ = json.Unmarshal(l.Args, &args, lenient) // erased arguments leave both empty
-		l.Command, l.Class = &args.Command, new(cmp.Or(m.Class, args.Class))
 	}
 }

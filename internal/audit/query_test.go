@@ -130,7 +130,8 @@ func TestALineSaysWhatBecameOfItsAction(t *testing.T) {
 	}
 	done, hook, reported, command := attempt(action.Allow), attempt(action.Allow), attempt(action.Allow), attempt(action.Deny)
 	hook.Outcome, reported.Outcome = action.HandedOff, action.HandedOff
-	command.Kind, command.Details.Input.Call.Args = action.Command, []byte(`{"class":"blocked","command":"ls"}`)
+	command.Kind, command.Class = action.Command, "blocked"
+	command.Details.Input.Call.Kind, command.Details.Input.Call.Args = action.Command, []byte(`{"command":"ls"}`)
 	l.append(attempt(action.Deny), done, attempt(action.Allow), hook, reported, command)
 	l.append(outcomeOf(done), outcomeOf(reported))
 	wants := []string{
