@@ -19,6 +19,9 @@ func (a Admin) Prune(ctx context.Context, before time.Time) (int64, error) {
 	if before.After(s.Now()) {
 		return 0, errors.New("that time is still to come; to erase all details up to now, give --before 0s")
 	}
+	if err := a.mayErase(); err != nil {
+		return 0, err
+	}
 	head, err := s.Head()
 	if err != nil {
 		return 0, err
@@ -44,6 +47,9 @@ func (a Admin) EraseUser(ctx context.Context, user string) (erased int64, revoke
 	if user == "" {
 		return 0, nil, errors.New("say whose details to erase")
 	}
+	if err := a.mayErase(); err != nil {
+		return 0, nil, err
+	}
 	s := a.Gate.Store
 	erasure := &audit.Entry{Leaf: audit.Leaf{Kind: audit.KindErasure, Event: "erased", By: a.By, User: user}}
 	err = s.Update(func(tx *store.Tx) (err error) {
@@ -61,6 +67,15 @@ func (a Admin) EraseUser(ctx context.Context, user string) (erased int64, revoke
 	}
 	erased, err = a.erase(ctx, &erasure.Leaf, erasure.Time.Add(time.Microsecond))
 	return erased, revoked, err
+}
+
+// mayErase keeps an erasure that cannot be carried out from being logged.
+func (a Admin) mayErase() error {
+	may, err := a.Gate.Store.MayRewriteLog()
+	if err == nil && !may {
+		return errors.New("this role can only add to the log: set PROCURA_DATABASE_URL to the database as its owner")
+	}
+	return err
 }
 
 func (a Admin) erase(ctx context.Context, erasure *audit.Leaf, before time.Time) (int64, error) {

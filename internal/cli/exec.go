@@ -119,7 +119,9 @@ func (a *app) situate(c *gate.Command) (err error) {
 	if c.Home, err = os.UserHomeDir(); err != nil {
 		return fmt.Errorf("finding the home folder, whose credentials must be protected: %w", err)
 	}
-	c.Env = os.Environ()
+	c.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { // Procura's own secrets, even from an unconfined command
+		return strings.HasPrefix(v, "PROCURA_DATABASE_URL=") || strings.HasPrefix(v, "PROCURA_ANCHOR_TOKEN=")
+	})
 	c.State, err = statePaths()
 	return err
 }

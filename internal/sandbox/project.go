@@ -109,7 +109,7 @@ func (p *Project) resolve() error {
 func withheld(variable string) bool {
 	name, value, _ := strings.Cut(variable, "=")
 	switch name {
-	case "SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY":
+	case "SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "PROCURA_DATABASE_URL":
 		return true
 	}
 	// git's settings by variable may carry a header with a token, and git stops if only some of them are left.
