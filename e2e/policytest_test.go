@@ -185,7 +185,7 @@ func TestTagsSelectTests(t *testing.T) {
 	t.Parallel()
 	home := notesProject(t, "tags: [all]\ncases: [{name: a, tags: commit, expect: allow}, {name: b, tags: nightly, expect: deny}]")
 	for _, flags := range [][]string{{"--tag", "commit"}, {"--tag", "all", "--skip-tag", "nightly"}} {
-		if report := policyReport(t, home, 0, append(flags, "--no-red-lines")...); len(report.Tests) != 1 {
+		if report := policyReport(t, home, 0, append(flags, "--no-red-lines")...); len(report.Tests) != 1 || report.LeftOut != 1 {
 			t.Errorf("%v: %+v", flags, report.Tests)
 		}
 	}

@@ -62,11 +62,13 @@ func (t *Table) lines(escape func(string) string) [][]string {
 }
 
 func (r *Report) summary() (lines []string) {
-	for _, name := range r.Coverage.Tools.Missing {
-		lines = append(lines, "not covered: no test gets through "+name)
-	}
-	for _, name := range r.Coverage.Rules.Missing {
-		lines = append(lines, "not covered: no test is refused by "+name)
+	if r.LeftOut == 0 { // else the tests that cover them may only not have run
+		for _, name := range r.Coverage.Tools.Missing {
+			lines = append(lines, "not covered: no test gets through "+name)
+		}
+		for _, name := range r.Coverage.Rules.Missing {
+			lines = append(lines, "not covered: no test is refused by "+name)
+		}
 	}
 	for _, m := range r.survivors() {
 		lines = append(lines, "FAIL no test notices this mutant: "+m.Name)

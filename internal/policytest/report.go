@@ -18,13 +18,15 @@ const (
 
 // A Report is the outcome of a run. Its JSON form is what --json prints.
 type Report struct {
-	PolicyVersion string   `json:"policy_version"`
-	Passed        int      `json:"passed"`
-	Failed        int      `json:"failed"`
-	Skipped       int      `json:"skipped"`
-	Tests         []Result `json:"tests"`
-	Matrices      []Table  `json:"matrices"`
-	Coverage      Coverage `json:"coverage"`
+	PolicyVersion string `json:"policy_version"`
+	Passed        int    `json:"passed"`
+	Failed        int    `json:"failed"`
+	Skipped       int    `json:"skipped"`
+	// LeftOut counts the written tests that the options did not select.
+	LeftOut  int      `json:"left_out"`
+	Tests    []Result `json:"tests"`
+	Matrices []Table  `json:"matrices"`
+	Coverage Coverage `json:"coverage"`
 	// Mutants is nil unless they were tried.
 	Mutants []Mutant `json:"mutants,omitzero"`
 }

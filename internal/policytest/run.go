@@ -52,6 +52,7 @@ func (s *Suite) Run(ctx context.Context, o Options) (_ *Report, err error) {
 		}
 	}
 	report := &Report{PolicyVersion: s.policy.Version, Coverage: coverageOf(s.policy, written), Matrices: s.tables(tests, written)}
+	report.LeftOut = len(s.tests) - len(tests) - len(skipped)
 	for _, v := range slices.Concat(written, generated, skipped) {
 		report.add(v.Result)
 	}
