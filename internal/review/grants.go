@@ -1,50 +1,46 @@
 package review
 
 import (
-	"context"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/grant"
 	"github.com/procura/procura/internal/store"
 )
 
-// grants are those of one session.
+// grants are those of one session. They are read from the log, since the store
+// forgets a grant some time after it ends.
 type grants struct {
 	inOrder []*grant.Grant // each after its parent
 	byID    map[string]*grant.Grant
 	madeBy  map[string]string
 }
 
-// sessionGrants starts from the log, since the store forgets a grant some time
-// after it ends, and then takes from the store what has changed since.
-func sessionGrants(ctx context.Context, s *store.Store, session string) (*grants, error) {
-	all := &grants{byID: map[string]*grant.Grant{}, madeBy: map[string]string{}}
-	for m, err := range audit.Search(ctx, s, audit.Query{Session: session, Kinds: []action.Kind{audit.KindGrant, audit.KindRevocation}}) {
-		if err != nil {
-			return nil, err
-		}
-		switch g := all.byID[m.Credential]; {
-		case m.Event == "created":
-			g = loggedGrant(m)
-			all.inOrder, all.byID[g.ID], all.madeBy[g.ID] = append(all.inOrder, g), g, m.By
-		case g == nil:
-		case m.Event == "widened":
-			*g = *loggedGrant(m)
-		case m.Event == "revoked":
-			g.Revoked = true
-		}
+// add reads an entry that is not an action.
+func (all *grants) add(m *audit.Match) {
+	switch g := all.byID[m.Credential]; {
+	case m.Kind == audit.KindGrant && m.Event == "created":
+		g = loggedGrant(m)
+		all.inOrder, all.byID[g.ID], all.madeBy[g.ID] = append(all.inOrder, g), g, m.By
+	case g == nil:
+	case m.Kind == audit.KindGrant && m.Event == "widened":
+		*g = *loggedGrant(m)
+	case m.Kind == audit.KindRevocation && m.Event == "revoked":
+		g.Revoked = true
 	}
+}
+
+// refresh takes from the store what the log does not tell: renewals and uses.
+func (all *grants) refresh(s *store.Store, session string) error {
 	stored, err := s.Grants(store.Selector{Session: session}, time.Time{})
 	for _, g := range stored {
 		if logged := all.byID[g.ID]; logged != nil {
 			*logged = *g
 		}
 	}
-	return all, err
+	return err
 }
 
 // loggedGrant returns the grant of an entry, or as much as an erased one tells.

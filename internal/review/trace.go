@@ -67,20 +67,28 @@ func TraceOf(ctx context.Context, s *store.Store, id string) (*Trace, error) {
 	if err != nil || t.Session == "" {
 		return t, err
 	}
-	under, err := t.addGrants(ctx, s)
-	if err != nil {
-		return nil, err
-	}
+	all := &grants{byID: map[string]*grant.Grant{}, madeBy: map[string]string{}}
 	touches := map[[3]string]*Touch{}
 	for m, err := range audit.Search(ctx, s, audit.Query{Session: t.Session}) {
 		if err != nil {
 			return nil, err
 		}
-		if m.IsAction() && (t.selector.ID == "" || under[m.Credential]) {
+		if !m.IsAction() {
+			all.add(m)
+		} else if t.covers(all.chain(m.Credential)) {
 			t.touch(touches, m)
 		}
 	}
+	if err := all.refresh(s, t.Session); err != nil {
+		return nil, err
+	}
+	t.addGrants(all, s.Now())
 	return t, nil
+}
+
+// covers reports whether Stop would end a chain.
+func (t *Trace) covers(chain grant.Chain) bool {
+	return t.selector.ID == "" || slices.ContainsFunc(chain, func(g *grant.Grant) bool { return g.ID == t.selector.ID })
 }
 
 // locate finds what an id names.
@@ -117,22 +125,16 @@ func locate(ctx context.Context, s *store.Store, id string) (*Trace, error) {
 	return nil, fmt.Errorf("no credential, session or action has the id %.100q; `procura grants` and `procura audit` list them", id)
 }
 
-// addGrants fills in the chain and the descendants, and returns the ids of
-// the grants that Stop would end.
-func (t *Trace) addGrants(ctx context.Context, s *store.Store) (map[string]bool, error) {
-	all, err := sessionGrants(ctx, s, t.Session)
-	if err != nil {
-		return nil, err
-	}
+// addGrants fills in the chain, the descendants, and whether they are valid.
+func (t *Trace) addGrants(all *grants, now time.Time) {
 	describe := func(g *grant.Grant) *Credential {
-		return &Credential{Grant: *g, CreatedBy: all.madeBy[g.ID], State: stateOf(all.chain(g.ID), s.Now())}
+		return &Credential{Grant: *g, CreatedBy: all.madeBy[g.ID], State: stateOf(all.chain(g.ID), now)}
 	}
 	for _, g := range all.chain(t.selector.ID) {
 		t.Chain = append(t.Chain, describe(g))
 	}
-	under := map[string]bool{}
 	for _, g := range all.inOrder {
-		if under[g.ID] = t.selector.ID == "" || g.ID == t.selector.ID || under[g.Parent]; !under[g.ID] {
+		if !t.covers(all.chain(g.ID)) {
 			continue
 		}
 		c := describe(g)
@@ -147,7 +149,6 @@ func (t *Trace) addGrants(ctx context.Context, s *store.Store) (map[string]bool,
 	if t.Stop = "procura revoke " + t.selector.ID; t.selector.ID == "" {
 		t.Stop = "procura revoke --session " + word(t.Session)
 	}
-	return under, nil
 }
 
 // word returns text as one word of a command that the reader may paste.

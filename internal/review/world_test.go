@@ -29,7 +29,7 @@ const session = "ses_test"
 // A world is a real gate under testdata/policy.yaml, which plays the lines of
 // testdata/trajectories.txt.
 type world struct {
-	*testing.T
+	testing.TB
 	gate    *gate.Gate
 	owner   admin.Admin
 	home    string
@@ -57,10 +57,10 @@ func serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t testing.TB) *world {
 	services := httptest.NewServer(http.HandlerFunc(serve))
 	t.Cleanup(services.Close)
-	w := &world{T: t, home: t.TempDir(), session: session, grants: map[string]gate.Issued{}}
+	w := &world{TB: t, home: t.TempDir(), session: session, grants: map[string]gate.Issued{}}
 	text, err := os.ReadFile("testdata/policy.yaml")
 	w.must(err)
 	w.policy = strings.ReplaceAll(string(text), "URL", services.URL)
