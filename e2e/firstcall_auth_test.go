@@ -22,7 +22,7 @@ func requireCredential(valid func(*http.Request) bool) http.HandlerFunc {
 		if !valid(r) {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
-		io.WriteString(w, "{}")
+		fmt.Fprint(w, "{}")
 	}
 }
 
@@ -170,11 +170,11 @@ func TestAnEchoedSecretComesOutNowhere(t *testing.T) {
 	forms := []string{quoted, strings.ReplaceAll(quoted, "/", `\/`), url.QueryEscape(itemsKey), base64.RawStdEncoding.EncodeToString([]byte(itemsKey))}
 	body := `{"marker":["` + strings.Join(forms, `","`) + `"]}`
 	echoes := map[string]http.HandlerFunc{
-		"body":  func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, body) },
+		"body":  func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) },
 		"error": func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "marker "+itemsKey, http.StatusForbidden) },
 		"link": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Link", "</items?marker="+url.QueryEscape(itemsKey)+`>; rel="next"`)
-			io.WriteString(w, "{}")
+			fmt.Fprint(w, "{}")
 		},
 		"redirect": func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, "/marker?key="+url.QueryEscape(itemsKey), http.StatusFound)
@@ -182,12 +182,12 @@ func TestAnEchoedSecretComesOutNowhere(t *testing.T) {
 		"gzip": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Encoding", "gzip")
 			zipped := gzip.NewWriter(w)
-			io.WriteString(zipped, body)
+			fmt.Fprint(zipped, body)
 			zipped.Close()
 		},
 		"chunks": func(w http.ResponseWriter, _ *http.Request) {
 			for i := range len(body) {
-				io.WriteString(w, body[i:i+1])
+				fmt.Fprint(w, body[i:i+1])
 				http.NewResponseController(w).Flush()
 			}
 		},

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -34,7 +35,7 @@ type itemsAPI struct {
 
 func newItemsAPI(t *testing.T, names ...string) *itemsAPI {
 	api := &itemsAPI{ServeMux: http.NewServeMux(), ca: testenv.NewCA(t)}
-	api.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, `{"ok":true}`) })
+	api.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"ok":true}`) })
 	api.url = api.ca.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))

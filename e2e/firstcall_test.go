@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -101,12 +102,12 @@ func TestOutputFileIsWholeOrUntouched(t *testing.T) {
 	large := strings.Repeat("\x00\xffbinary\n", 1<<20) // over the limit of a buffered reply
 	api.HandleFunc("/files/{name}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/octet-stream")
-		io.WriteString(w, large)
+		fmt.Fprint(w, large)
 		if r.PathValue("name") == "cut" {
 			panic(http.ErrAbortHandler)
 		}
 	})
-	api.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, `"`+strings.Repeat("a", 8<<20)+`"`) })
+	api.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `"`+strings.Repeat("a", 8<<20)+`"`) })
 	home.Apply("version: 1\nservices:\n  api:\n    url: " + api.url + "\n    ca: " + api.ca.File + `
     auth: none
     tools:
@@ -131,7 +132,7 @@ func TestNextPageHintCanBePasted(t *testing.T) {
 	api.HandleFunc("GET /items", func(w http.ResponseWriter, r *http.Request) {
 		next := map[string]string{"": api.url + "/items?limit=1&page=2", "2": "https://elsewhere.localhost/items?page=3"}
 		w.Header().Set("Link", "<"+next[r.URL.Query().Get("page")]+`>; rel="next"`)
-		io.WriteString(w, "[]")
+		fmt.Fprint(w, "[]")
 	})
 	first := home.Run("get", "api", "/items")
 	_, hint, found := strings.Cut(first.Stderr, "next page: ")
@@ -160,9 +161,9 @@ func TestTheMachinesProxyIsUsed(t *testing.T) {
 		defer service.Close()
 		client, _, _ := http.NewResponseController(w).Hijack()
 		defer client.Close()
-		io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-		go io.Copy(client, service)
-		io.Copy(service, client)
+		fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(client, service) }()
+		_, _ = io.Copy(service, client)
 	}))
 	defer proxy.Close()
 
