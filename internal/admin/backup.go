@@ -206,4 +206,3 @@ func (a Admin) SetUpRole(role string) (password string, err error) {
 func (a Admin) recordStore(tx *store.Tx, event string, data any) error {
 	return audit.Record(tx, audit.Leaf{Kind: audit.KindStore, Event: event, By: a.By}, event+" by "+a.By, data)
 }
-

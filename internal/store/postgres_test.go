@@ -52,7 +52,9 @@ func TestAFrozenNodeLosesTheLock(t *testing.T) {
 	db := testenv.Postgres(t)
 	other, frozen := open(t, Options{URL: db.URL}), open(t, Options{URL: db.URL, Timeout: 3 * time.Second})
 	err := frozen.Update(func(tx *Tx) error {
-		must(t, other.Update(entry("other")))
+		if err := other.Update(entry("other")); err != nil {
+			t.Error(err)
+		}
 		return entry("frozen")(tx)
 	})
 	must(t, frozen.Update(entry("thawed")))

@@ -51,7 +51,7 @@ type Vault struct {
 
 	mu     sync.Mutex // held while the store's key is loaded or created
 	loaded sync.Map   // id → *Key
-	opened sync.Map // Slot → opened
+	opened sync.Map   // Slot → opened
 }
 
 // opened is a row and what it held, so that each is decrypted once.
