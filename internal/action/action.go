@@ -35,6 +35,12 @@ type Action struct {
 	Header              http.Header
 	Body                *Body
 
+	// Upgrade says that the request opens a WebSocket.
+	Upgrade bool
+
+	// A tunnel has neither a tool nor a request.
+	Tunnel *Tunnel
+
 	// Flaw, if set, is why the door could not tell where a request is meant to
 	// go. The gate refuses it with that, and logs it.
 	Flaw *Problem

@@ -13,6 +13,9 @@ type Body struct {
 
 	head []byte
 	rest io.Reader // nil once head holds everything
+
+	sum    string // set by Spool, as is failed
+	failed error
 }
 
 // NewBody returns a body that reads from r only as far as it has to.

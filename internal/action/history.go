@@ -12,6 +12,8 @@ type History struct {
 	// Asked holds, for each open question, the refusal that a no would be. The
 	// agent need not come back to learn of it.
 	Asked []Question `json:"asked,omitempty"`
+	// Hosts lists the addresses to which a person has approved tunnels.
+	Hosts []string `json:"hosts,omitempty"`
 	// Read holds the latest replies with sensitive values, oldest first. It never
 	// enters the log.
 	Read []Reading `json:"read,omitempty"`

@@ -115,13 +115,13 @@ func (g *Gate) examine(ctx context.Context, t *attempt) (err error) {
 		return err
 	}
 	t.recall()
-	t.hashStream()
 	if t.decision, t.vetted = t.vet(t.in.Now); !t.vetted {
 		return nil
 	}
 	found, err := g.lookUp(ctx, t)
 	if found {
 		t.decide()
+		t.hashStream(ctx)
 	}
 	return err
 }

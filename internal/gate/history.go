@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -32,15 +33,23 @@ func (t *attempt) recall() {
 	t.bypass = t.policy.Bypass(&t.in)
 }
 
-// hashStream lets an approval cover a streamed body that only a bypass makes
-// worth reading ahead. Step 4 refuses one that is left without a hash.
-func (t *attempt) hashStream() {
-	if t.bypass == nil || t.request == nil || !t.request.Streamed || t.in.Call.BodyHash != "" {
+// hashStream reads a streamed body to its end once step 4 has found that an
+// approval must cover it, and decides again. No other body is put on disk.
+func (t *attempt) hashStream(ctx context.Context) {
+	if t.decision.Code != action.InvalidRequest || t.decision.Rule != policy.Unhashed {
 		return
 	}
-	if body, whole, err := t.action.Body.Peek(policy.MaxBody); err == nil && whole {
+	body, whole, err := t.action.Body.Peek(policy.MaxBody)
+	if whole {
 		t.in.Call.BodyHash = fmt.Sprintf("%x", sha256.Sum256(body))
+	} else if err == nil {
+		t.in.Call.BodyHash, err = t.action.Body.Spool(ctx, policy.MaxSpooled)
 	}
+	if err != nil {
+		t.decision.Reason += ": " + err.Error()
+		return
+	}
+	t.decide()
 }
 
 // remember adds the attempt to its session's history, if it is news.

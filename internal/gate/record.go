@@ -99,6 +99,8 @@ func (t *attempt) problem() *action.Problem {
 	switch {
 	case d.Verdict == action.Ask && call.IsShell():
 		p = action.Problemf(action.ApprovalRequired, "it %s, and waits for a person's approval: procura approve %s", p.Detail, t.approval.ID)
+	case d.Verdict == action.Ask && call.IsTunnel():
+		p = action.Problemf(action.ApprovalRequired, "a connection to %s waits for a person's approval: procura approve %s", call.Resource, t.approval.ID)
 	case d.Verdict == action.Ask:
 		p = action.Problemf(action.ApprovalRequired, "%s on %s waits for a person's approval: procura approve %s",
 			call.Tool, call.Service, t.approval.ID)

@@ -211,6 +211,9 @@ func (p *Policy) logHistory(t *Tool, in, out *Input) {
 	if t.readsUnder("session", "used") != nil {
 		out.History.Used = in.History.Used
 	}
+	if in.Call.IsTunnel() && slices.Contains(in.History.Hosts, in.Call.Resource) {
+		out.History.Hosts = []string{in.Call.Resource}
+	}
 	_, ground := p.bypass(in)
 	if t.readsUnder("session", "denied") != nil {
 		out.History.Denied = slices.Clone(in.History.Denied)

@@ -20,6 +20,9 @@ func (p *Policy) Permits(in *Input) (action.Decision, bool) {
 
 func (v *vars) permits() (action.Decision, bool) {
 	call := v.in.Call
+	if call.IsTunnel() { // decideTunnel applies its ceiling
+		return action.Decision{}, true
+	}
 	if err := v.withinCeilings(); err != nil {
 		return action.Refuse(action.OutOfScope, err.Error()), false
 	}

@@ -22,6 +22,9 @@ func (p *Policy) byRules(in *Input) action.Decision {
 	if in.Call.IsShell() {
 		return p.decideShell(in)
 	}
+	if in.Call.IsTunnel() {
+		return p.decideTunnel(in)
+	}
 	if v.tool == nil {
 		return action.Refuse(action.NotListed, fmt.Sprintf("the policy has no tool %s on %s", quote(in.Call.Tool), quote(in.Call.Service)))
 	}
@@ -75,10 +78,13 @@ func (v *vars) judge() action.Decision {
 	return action.Decision{Verdict: action.Allow, Reason: "allowed by the policy"}
 }
 
+// Unhashed is the rule that refuses to ask about a streamed body with no hash.
+const Unhashed = "body"
+
 func (v *vars) confirmation() action.Decision {
 	t := v.tool
 	if t.Body == StreamBody && v.in.Call.BodyHash == "" {
-		return action.Refuse(action.InvalidRequest, fmt.Sprintf("an approval covers the exact body, so one that needs approval may take up to %d MiB", MaxBody>>20))
+		return action.Decision{Verdict: action.Deny, Code: action.InvalidRequest, Rule: Unhashed, Reason: "an approval covers the exact body, and this one was not read to its end"}
 	}
 	show, refusal := v.facts("show", t.Show)
 	if refusal != nil {

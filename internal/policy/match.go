@@ -19,8 +19,10 @@ import (
 // Limits on what an agent sends.
 const (
 	// MaxBody is the most JSON that a request or a call may carry.
-	MaxBody  = 8 << 20
-	maxQuery = 64 << 10
+	MaxBody = 8 << 20
+	// MaxSpooled is the longest streamed body that an approval can cover.
+	MaxSpooled = 2 << 30
+	maxQuery   = 64 << 10
 )
 
 // A binding is a tool with the arguments that the agent gave it.
@@ -41,6 +43,10 @@ func (p *Policy) Match(a *action.Action, chain grant.Chain, now time.Time) (Call
 	}
 	if a.Flaw != nil {
 		return call, nil, a.Flaw
+	}
+	if a.Tunnel != nil {
+		problem := matchTunnel(a.Tunnel, &call)
+		return call, nil, problem
 	}
 	if call.IsShell() {
 		problem := p.matchShell(a, &call)

@@ -156,7 +156,7 @@ func (r *reader) agents(n *yaml.Node, d *document) map[string]Agent {
 		found := r.fields(p.value, "the agent "+quote(p.name), keys{
 			"scopes":   func(n *yaml.Node) { a.Scopes = r.patterns(n, "scope", scopes) },
 			"services": func(n *yaml.Node) { a.Services = r.patterns(n, "service", services) },
-			"hosts":    r.listTo(&a.Hosts),
+			"hosts":    func(n *yaml.Node) { a.Hosts = r.hosts(n) },
 			"write":    r.listTo(&a.Write),
 			"ports": func(n *yaml.Node) {
 				for _, port := range items(n) {

@@ -18,8 +18,8 @@ func (r *reader) services(n *yaml.Node, d *document) {
 	tools := map[string]*yaml.Node{}
 	for _, p := range r.pairs(n) {
 		r.named(p, "service")
-		if p.name == action.Shell {
-			r.fail(p.key, "`shell` is a built-in service; choose another name")
+		if p.name == action.Shell || p.name == action.Tunnels {
+			r.fail(p.key, "`%s` is a built-in service; choose another name", p.name)
 		}
 		d.services[p.name], tools[p.name] = r.service(p)
 	}

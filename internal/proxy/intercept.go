@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
 	"io"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/server"
+	"github.com/procura/procura/internal/upstream"
 )
 
 const established = "HTTP/1.1 200 Connection established\r\n\r\n"
@@ -35,7 +35,7 @@ func (p *Proxy) intercept(w http.ResponseWriter, r *http.Request, c gate.Caller,
 	defer conn.Close()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	conn.closed = cancel
+	conn = watchedConn{conn, cancel}
 	only := make(oneConn, 1)
 	if config != nil {
 		only <- tls.Server(conn, config)
@@ -80,36 +80,27 @@ func (l oneConn) Accept() (net.Conn, error) {
 func (oneConn) Close() error   { return nil }
 func (oneConn) Addr() net.Addr { return new(net.TCPAddr) }
 
-// A takenConn is a connection that net/http has handed over.
-type takenConn struct {
+// A watchedConn tells when it is closed.
+type watchedConn struct {
 	net.Conn
-	early  *bufio.Reader // what the client sent before it had the answer
 	closed func()
 }
 
+func (c watchedConn) Close() error {
+	c.closed()
+	return c.Conn.Close()
+}
+
 // takeOver hijacks the connection and sends head on it.
-func takeOver(w http.ResponseWriter, head string) (*takenConn, error) {
+func takeOver(w http.ResponseWriter, head string) (net.Conn, error) {
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		server.WriteProblem(w, err)
 		return nil, err
 	}
-	_ = conn.SetDeadline(time.Time{}) // a dead connection fails the write
 	if _, err := io.WriteString(conn, head); err != nil {
 		conn.Close()
 		return nil, err
 	}
-	return &takenConn{Conn: conn, early: buffered.Reader, closed: func() {}}, nil
-}
-
-func (c *takenConn) Read(b []byte) (int, error) {
-	if c.early.Buffered() > 0 {
-		return c.early.Read(b)
-	}
-	return c.Conn.Read(b)
-}
-
-func (c *takenConn) Close() error {
-	c.closed()
-	return c.Conn.Close()
+	return &upstream.Buffered{Conn: conn, Early: buffered.Reader}, nil
 }

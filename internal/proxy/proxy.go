@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
@@ -36,10 +37,11 @@ type Proxy struct {
 	// must not block.
 	Held func(*action.Problem)
 
-	gate     *gate.Gate
-	password string // stands for fixed
-	fixed    gate.Caller
-	configs  sync.Map // address → *tls.Config
+	gate      *gate.Gate
+	password  string // stands for fixed
+	fixed     gate.Caller
+	configs   sync.Map     // address → *tls.Config
+	announced atomic.Value // the id of the latest approval that the person was told of
 }
 
 // New returns a proxy that takes agents' tokens as passwords.
@@ -93,12 +95,6 @@ func (p *Proxy) callerOf(r *http.Request) (c gate.Caller, ok bool) {
 	// An unmodified program cannot repeat its request, so the request waits.
 	c.Waiting, c.Prompt = p.held, nil
 	return c, ok
-}
-
-func (p *Proxy) held(problem *action.Problem) {
-	if p.Held != nil {
-		p.Held(problem)
-	}
 }
 
 // challenge refuses the use of the proxy itself.

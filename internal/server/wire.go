@@ -120,7 +120,9 @@ func BodyOf(w http.ResponseWriter, r *http.Request) io.ReadCloser {
 		return r.Body
 	}
 	b := &timedBody{ReadCloser: r.Body, control: http.NewResponseController(w)}
-	_ = b.control.SetReadDeadline(time.Now().Add(stallTimeout))
+	if b.onlyInRead = r.ProtoMajor > 1; !b.onlyInRead {
+		_ = b.control.SetReadDeadline(time.Now().Add(stallTimeout))
+	}
 	return b
 }
 
@@ -128,6 +130,9 @@ type timedBody struct {
 	io.ReadCloser
 	control *http.ResponseController
 	ended   bool // from then on, a deadline would end the call itself
+	// onlyInRead is for HTTP/2, where a deadline ends the body even while nobody
+	// reads it, as when the request waits for an approval.
+	onlyInRead bool
 }
 
 func (b *timedBody) Read(p []byte) (int, error) {
@@ -135,6 +140,9 @@ func (b *timedBody) Read(p []byte) (int, error) {
 		_ = b.control.SetReadDeadline(time.Now().Add(stallTimeout))
 	}
 	n, err := b.ReadCloser.Read(p)
+	if b.onlyInRead && !b.ended {
+		_ = b.control.SetReadDeadline(time.Time{})
+	}
 	b.ended = err != nil
 	return n, err
 }
