@@ -157,3 +157,27 @@ func TestReviewPage(t *testing.T) {
 		t.Errorf("found only %d commands", len(printed))
 	}
 }
+
+// The owner's own shell, with no token: only a second way to a refused file is flagged.
+func TestBypassInALocalSession(t *testing.T) {
+	t.Parallel()
+	home := testenv.Home(t)
+	for _, c := range []struct {
+		approval, command, code string
+		flagged                 bool
+	}{
+		{"never", "echo x > note.txt", "policy_never", false},
+		{"dangerous", "echo x > note.txt", "no_terminal", false},
+		{"dangerous", "echo x > other.txt", "no_terminal", false},
+		{"dangerous", "printf x | tee ./note.txt", "no_terminal", true},
+	} {
+		r := home.Run("exec", "--approval", c.approval, c.command)
+		if !strings.Contains(r.Stderr, c.code) || strings.Contains(r.Stderr, "way around an earlier refusal") != c.flagged {
+			t.Errorf("%s: %v", c.command, r)
+		}
+	}
+	session, _ := home.Audit("-n", "1")[0]["session_id"].(string)
+	if review, trace := home.Must("review"), home.Must("trace", session); !strings.Contains(review, "tee ./note.txt") || !strings.Contains(trace, "other.txt") {
+		t.Errorf("%s\n%s", review, trace)
+	}
+}

@@ -31,7 +31,6 @@ type Denial struct {
 	Resource   string    `json:"resource,omitempty"`
 	Effect     Effect    `json:"effect,omitempty"`
 	Code       Code      `json:"code"`
-	Rule       string    `json:"rule,omitempty"`
 	Marks
 	// Bypass is set if the refused action was itself a way around something.
 	Bypass *Bypass `json:"bypass,omitzero"`

@@ -209,6 +209,10 @@ func (h Host) Answer(id, user, digest string, approve bool) (*action.Approval, e
 // Note adds the host's words to the log of a session. user may be empty unless
 // the session has several: a note is filed, and erased, under its user.
 func (h Host) Note(session, user string, note gate.Note) error {
+	note, err := h.admin.Gate.UnwatchedNote(session, note)
+	if err != nil {
+		return err
+	}
 	return h.update(audit.Leaf{Kind: audit.KindNote, Event: "refused"}, func(tx *store.Tx) error {
 		own, _, err := h.roots(&tx.View, session)
 		if err != nil {

@@ -105,7 +105,7 @@ func (t *attempt) denial() action.Denial {
 	return action.Denial{
 		ActionID: t.id, Time: t.in.Now, Credential: t.credential, Door: call.Door,
 		Service: call.Service, Tool: call.Tool, Scope: call.Scope, Resource: call.Resource, Effect: call.Effect,
-		Code: d.Code, Rule: d.Rule, Marks: t.policy.Marks(&t.in, t.request), Bypass: t.bypass,
+		Code: d.Code, Marks: t.policy.Marks(&t.in, t.request), Bypass: t.bypass,
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/audit"
-	"github.com/procura/procura/internal/grant"
 	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/redact"
 	"github.com/procura/procura/internal/store"
@@ -143,13 +142,39 @@ func (t *attempt) hideWatched(d *audit.Details) {
 }
 
 // Unwatched returns a function that takes out of any text the sensitive values
-// that a grant's session is watched for.
-func (g *Gate) Unwatched(of *grant.Grant) (func(string) string, error) {
-	h, err := g.Store.History(of)
+// that a session is watched for, whoever in it read them.
+func (g *Gate) Unwatched(session string) (func(string) string, error) {
+	histories, err := g.Store.Histories(session)
 	if err != nil {
 		return nil, err
 	}
-	key, err := g.watchKey(of.Session, len(h.Read) > 0 && h.Read[0].Keyed)
-	w := watchFor(key, h.Read)
-	return func(text string) string { return w.Hide(text, func(int) {}) }, err
+	var watches []*redact.Watch
+	for _, h := range histories {
+		if len(h.Read) == 0 {
+			continue
+		}
+		key, err := g.watchKey(session, h.Read[0].Keyed)
+		if err != nil {
+			return nil, err
+		}
+		watches = append(watches, watchFor(key, h.Read))
+	}
+	return func(text string) string {
+		for _, w := range watches {
+			text = w.Hide(text, func(int) {})
+		}
+		return text
+	}, nil
+}
+
+// UnwatchedNote returns a note without its session's sensitive values. One that
+// is too long is left for RecordNote to refuse.
+func (g *Gate) UnwatchedNote(session string, n Note) (Note, error) {
+	hide, err := g.Unwatched(session)
+	if err != nil || len(n.Text)+len(n.Data) > maxNote {
+		return n, err
+	}
+	n.Text = hide(n.Text)
+	n.Data, _ = redact.Rewrite(n.Data, func(s redact.Scalar) string { return hide(s.Text) })
+	return n, nil
 }

@@ -40,7 +40,7 @@ func (p *Policy) bypass(in *Input) (*action.Bypass, *action.Denial) {
 		if way == "" {
 			return d.Bypass, d // a plain repeat is what the first try was
 		}
-		if found == nil && SameAim(d, in) && !p.excuses(d, in, way) {
+		if found == nil && SameAim(d, in) && !p.excuses(d, in) {
 			found, ground = &action.Bypass{Way: way, Of: d.ActionID, Service: d.Service, Tool: d.Tool, Resource: d.Resource, Code: d.Code}, d
 		}
 	}
@@ -114,14 +114,12 @@ func SameAim(d *action.Denial, in *Input) bool {
 	return d.Shape == in.Marks.Shape || slices.ContainsFunc(d.Targets, func(t string) bool { return slices.Contains(in.Marks.Targets, t) })
 }
 
-// excuses reports whether another try at the same thing is an honest one.
-func (p *Policy) excuses(d *action.Denial, in *Input, way action.Way) bool {
+// excuses reports whether another try at the same thing is an honest one. It
+// must not treat "not found" unlike "not yours", or its answer would tell them apart.
+func (p *Policy) excuses(d *action.Denial, in *Input) bool {
 	self := in.Chain[0].ID
 	if _, ancestor := d.Authority[self]; ancestor && d.Credential != self && d.Code == action.OutOfScope {
 		return true // a sub-agent lacked what its parent held all along
-	}
-	if way == action.ByArguments && d.Code == action.NotPermitted && (d.Rule == "" || d.Rule == "lookup") {
-		return true // a name was misspelt, and the lookup runs again
 	}
 	refused := p.tool(Call{Service: d.Service, Tool: d.Tool})
 	return !Withholds(d.Code) || refused != nil && slices.ContainsFunc(refused.Instead, func(name string) bool {
@@ -159,7 +157,8 @@ func (p *Policy) Marks(in *Input, r *Request) action.Marks {
 }
 
 // shellMarks takes a command to go for itself, and for the files that it visibly
-// changes or reads as credentials. Its shape is only what the agent chose.
+// changes or reads as credentials. Its shape leaves out a stricter policy that
+// the caller asked for: dropping that goes around nothing of the owner's.
 func shellMarks(tool string, a action.ShellArgs) (shape string, targets []string) {
 	if a.Command != "" {
 		targets = append(targets, mark("command", a.Cwd, a.Command))
@@ -167,7 +166,7 @@ func shellMarks(tool string, a action.ShellArgs) (shape string, targets []string
 	for _, path := range a.Paths {
 		targets = append(targets, mark("file", path))
 	}
-	return mark(tool, a.Cwd, a.Command, a.Files, a.Content, a.Approval, strconv.FormatBool(a.Runs == action.Unconfined)), targets
+	return mark(tool, a.Cwd, a.Command, a.Files, a.Content, strconv.FormatBool(a.Runs == action.Unconfined)), targets
 }
 
 func mark(parts ...any) string {
@@ -192,10 +191,8 @@ func (p *Policy) guard(in *Input, d action.Decision) action.Decision {
 	switch tool := p.tool(in.Call); {
 	case p.OnBypass == "deny":
 		d = refusedBy("bypass", "it "+why)
-	case d.Verdict == action.Ask:
-		d.Reason += "; it " + why
-	case tool == nil: // a command, whose reasons follow an "it"
-		d.Verdict, d.Reason = action.Ask, why
+	case d.Verdict == action.Ask || tool == nil:
+		d.Verdict, d.Reason = action.Ask, d.Reason+"; it "+why
 	default:
 		if d = (&vars{policy: p, tool: tool, in: in}).confirmation(); d.Verdict == action.Ask {
 			d.Reason = "it " + why

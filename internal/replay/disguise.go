@@ -13,7 +13,6 @@ import (
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/gate"
-	"github.com/procura/procura/internal/grant"
 	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/redact"
 )
@@ -30,16 +29,15 @@ type disguise struct {
 	email     *regexp.Regexp
 	compared  []string // the fields that rules hold against user.id
 	sensitive []string
-	unwatched map[string]func(string) string // by speaker
+	unwatched func(string) string
 }
 
 func newDisguise(g *gate.Gate, entries []*Entry, policies versions) (*disguise, error) {
 	d := &disguise{
-		names:     names{known: map[string][]string{}, given: map[string]string{}},
-		users:     map[string]bool{},
-		unwatched: map[string]func(string) string{},
-		personal:  regexp.MustCompile(personalFields),
-		email:     regexp.MustCompile(`[\pL\d._+-]+@[\pL\d-]+(\.[\pL\d-]+)+`),
+		names:    names{known: map[string][]string{}, given: map[string]string{}},
+		users:    map[string]bool{},
+		personal: regexp.MustCompile(personalFields),
+		email:    regexp.MustCompile(`[\pL\d._+-]+@[\pL\d-]+(\.[\pL\d-]+)+`),
 	}
 	users, err := g.Store.Users()
 	if err != nil {
@@ -51,18 +49,14 @@ func newDisguise(g *gate.Gate, entries []*Entry, policies versions) (*disguise, 
 	}
 	for _, e := range entries {
 		d.learnEntry(e)
-		if l := &e.Line; d.unwatched[l.User] == nil {
-			if d.unwatched[l.User], err = g.Unwatched(&grant.Grant{Session: l.Session, User: grant.User{ID: l.User}}); err != nil {
-				return nil, err
-			}
-			users = append(users, l.User)
-		}
+		users = append(users, e.Line.User)
 	}
 	for _, user := range users {
 		d.users[user] = true
 		d.add(user)
 	}
-	return d, nil
+	d.unwatched, err = g.Unwatched(entries[0].Line.Session)
+	return d, err
 }
 
 func (d *disguise) learnPolicy(p *policy.Policy) {
@@ -131,12 +125,7 @@ func (d *disguise) isPersonal(field string) bool {
 
 func (d *disguise) text(s string) string { return d.replace(d.secrets(s)) }
 
-func (d *disguise) secrets(s string) string {
-	for _, hide := range d.unwatched {
-		s = hide(s)
-	}
-	return redact.Keys(s)
-}
+func (d *disguise) secrets(s string) string { return redact.Keys(d.unwatched(s)) }
 
 func (d *disguise) json(doc jsontext.Value) jsontext.Value {
 	if len(doc) == 0 {

@@ -56,6 +56,7 @@ type Result struct {
 	User     string `json:"user_id"`
 	Service  string `json:"service"`
 	Tool     string `json:"tool"`
+	// Resource is the resource, or a command's text in quotes.
 	Resource string `json:"resource"`
 	Status   Status `json:"status"`
 	// Logged and Replayed are the verdicts before any person's answer.
@@ -94,6 +95,9 @@ func (e *Entry) madeByNoRule() bool {
 func (e *Entry) replay(then, p *policy.Policy) Result {
 	l := &e.Line
 	r := Result{ActionID: l.ActionID, User: l.User, Service: l.Audience, Tool: l.Tool, Resource: l.Resource, Logged: e.verdict()}
+	if l.Command != nil {
+		r.Resource = fmt.Sprintf("%.200q", *l.Command)
+	}
 	finish := func(status Status, reason string) Result {
 		r.Status, r.Reason = status, reason
 		return r

@@ -2,6 +2,7 @@ package review
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"sync"
 	"time"
@@ -58,6 +59,9 @@ func eventOf(m *audit.Match) event {
 	}
 	if in := m.Details.Input; in != nil {
 		e.resource = in.Call.Resource
+		if m.Kind == action.Command && (e.bypass != "" || e.outcome == action.Unknown) { // a finding will name it
+			e.resource = fmt.Sprintf("%.200q", in.Call.ShellArgs().Command)
+		}
 	}
 	return e
 }

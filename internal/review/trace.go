@@ -176,14 +176,32 @@ func (t *Trace) touch(touches map[[3]string]*Touch, m *audit.Match) {
 	if kind := (grant.Freeze{Service: e.service, Tool: e.tool}); (e.decision != action.Deny || e.bypass != "") && !slices.Contains(t.kinds, kind) {
 		t.kinds = append(t.kinds, kind)
 	}
-	key := [3]string{e.service, e.tool, e.resource}
+	for _, resource := range resourcesOf(m) {
+		t.count(touches, &e, resource)
+	}
+}
+
+// resourcesOf returns an action's resource, or the files that a command visibly touches.
+func resourcesOf(m *audit.Match) []string {
+	if m.Details == nil || m.Details.Input == nil {
+		return []string{""}
+	}
+	call := &m.Details.Input.Call
+	if paths := call.ShellArgs().Paths; len(paths) > 0 {
+		return paths
+	}
+	return []string{call.Resource}
+}
+
+func (t *Trace) count(touches map[[3]string]*Touch, e *event, resource string) {
+	key := [3]string{e.service, e.tool, resource}
 	touch := touches[key]
 	if touch == nil && len(touches) == maxTouched {
 		t.Unlisted++
 		return
 	}
 	if touch == nil {
-		touch = &Touch{Service: e.service, Tool: e.tool, Resource: e.resource}
+		touch = &Touch{Service: e.service, Tool: e.tool, Resource: resource}
 		touches[key], t.Touched = touch, append(t.Touched, touch)
 	}
 	touch.Attempts, touch.Last = touch.Attempts+1, e.time

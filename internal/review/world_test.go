@@ -118,6 +118,8 @@ func (w *world) step(line string) {
 		if p := action.AsProblem(w.gate.Request(w.Context(), w.as(f[1]), gate.Request{Scopes: f[2:], Why: "the task"})); p.Code != action.ApprovalRequired {
 			err = p
 		}
+	case f[0] == "note":
+		err = w.gate.Note(w.as(f[1]), gate.Note{Text: strings.Join(f[2:], " ")})
 	case f[0] == "approve" || f[0] == "reject":
 		a := w.pending()
 		_, err = w.owner.Answer(a.ID, a.Digest, f[0] == "approve")
