@@ -29,6 +29,8 @@ func (a *app) doctorCommand() *cobra.Command {
 				checkStore,
 				checkKey,
 				checkPolicy,
+				checkSandbox,
+				checkHooks,
 			} {
 				for _, f := range check(owner) {
 					if f.err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/hook"
 	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/redact"
 )
@@ -33,7 +34,7 @@ func (a *app) execCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c.Text = args[0]
 			who := caller()
-			if !byID {
+			if !byID && os.Getenv(hook.ByIDVariable) == "" {
 				who.Prompt = a.prompt(c.Text)
 			}
 			return a.exec(cmd.Context(), who, &c)

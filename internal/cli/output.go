@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/procura/procura/internal/redact"
+	"github.com/procura/procura/internal/shell"
 )
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
@@ -67,4 +68,4 @@ func (t terminalWriter) Write(b []byte) (int, error) {
 }
 
 // shellQuote returns s as one word of a command that the reader may paste.
-func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+func shellQuote(s string) string { return shell.Quote(s) }

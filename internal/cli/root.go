@@ -32,6 +32,7 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.instructionsCommand(),
 			a.execCommand(),
 			a.checkCommand(),
+			a.hookCommand(),
 			a.askForMoreCommand(),
 			a.noteCommand(),
 		},
@@ -61,10 +62,13 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.databaseCommand(),
 			a.keyCommand(),
 			a.testCommand(),
+			a.setupCommand(),
+			a.resumeCommand(),
 			a.doctorCommand(),
 		},
 		otherGroup: {
 			a.demoCommand(),
+			a.chatCommand(),
 			a.versionCommand(),
 		},
 	}

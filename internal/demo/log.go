@@ -24,7 +24,7 @@ func (s *story) verifyLog() error {
 		if m.IsAction() {
 			l := m.Line()
 			why := cmp.Or(l.Rule, string(l.Code), strings.TrimPrefix(l.Confirmation, audit.NotRequired))
-			fmt.Fprintf(columns, "%2d\t%s\t%s\t%s\t%s\n", l.Seq, l.Tool, l.Resource, l.Decision, why)
+			fmt.Fprintf(columns, "%2d\t%s\t%s\t%s\t%s\n", l.Seq, l.Tool, *cmp.Or(l.Command, &l.Resource), l.Decision, why)
 			logged++
 		}
 	}

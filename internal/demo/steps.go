@@ -24,6 +24,7 @@ func (s *story) steps() []step {
 		{"It believes the note, and returns \"the cable\".", s.askToReturn},
 		{"Ana says yes. The assistant repeats the call, and then again.", s.approveOnce},
 		{"Ana revokes the grant, and even her own order is closed to it.", s.revoke},
+		{"A coding agent runs three commands, with nobody there to ask.", s.runCommands},
 		{"Every attempt is in the log, and the log verifies.", s.verifyLog},
 		{"Somebody edits a copy of the log, and turns a \"deny\" into an \"allow\".", s.verifyEditedCopy},
 	}

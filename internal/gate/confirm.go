@@ -111,7 +111,7 @@ func (t *attempt) question(now time.Time) (*action.Approval, error) {
 // agentWords returns everything that the agent chose about the action.
 func (t *attempt) agentWords() (words action.Facts, err error) {
 	if t.in.Call.IsShell() {
-		return shellWords(t.in.Call.ShellArgs()), nil
+		return shellWords(t.in.Call.ShellArgs(), t.decision.Reason), nil
 	}
 	if args := t.in.Call.Args; len(args) > 0 {
 		if err := words.UnmarshalJSON(args); err != nil {

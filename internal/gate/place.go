@@ -81,6 +81,6 @@ func gravity(v shell.Verdict) int {
 func argsOf(v shell.Verdict, env shell.Env, s policy.Shell) action.ShellArgs {
 	return action.ShellArgs{
 		Cwd: env.Dir, Project: env.Project, Rules: s.RulesHash(),
-		Class: string(v.Class), Reason: v.Reason, Confinable: v.Confinable, Network: v.Network, Paths: v.Paths,
+		Class: string(v.Class), Reason: v.Reason, Confinable: v.Confinable, Network: v.Network, Execs: v.Execs, Paths: v.Paths,
 	}
 }

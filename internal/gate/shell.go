@@ -234,10 +234,10 @@ func (t *attempt) describeShell(e *audit.Entry) {
 
 // shellWords is what a person is shown of a command or a use of files. The
 // digest covers the rest, and the text with its keys, through the shape.
-func shellWords(args action.ShellArgs) action.Facts {
+func shellWords(args action.ShellArgs, reason string) action.Facts {
 	words := action.Facts{{Name: "command", Value: redact.Keys(args.Command)}, {Name: "folder", Value: args.Cwd}}
 	if len(args.Files) > 0 {
 		words = action.Facts{{Name: "files", Value: args.Files}}
 	}
-	return append(words, action.Fact{Name: "runs", Value: string(cmp.Or(args.Runs, action.InClient))})
+	return append(words, action.Fact{Name: "it", Value: loggedText(reason)})
 }

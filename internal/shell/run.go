@@ -90,6 +90,7 @@ func (c *classifier) procura(args []string, s scope) {
 	}
 	switch {
 	case len(args) == 0, oneOf(args[0], "exec check note request instructions version help"):
+		c.execs = c.execs || len(args) > 0 && args[0] == "exec"
 	case oneOf(args[0], "get post put patch delete call"):
 		for _, arg := range args[1:] {
 			if _, file, ok := strings.Cut(arg, "@"); ok && !strings.HasPrefix(arg, "{") {

@@ -48,6 +48,8 @@ type Verdict struct {
 	Confinable bool `json:"confinable,omitzero"`
 	// Network says that the command visibly needs the network.
 	Network bool `json:"network,omitzero"`
+	// Execs says that it runs `procura exec`, which may ask on its terminal.
+	Execs bool `json:"runs_exec,omitzero"`
 	// Paths are what it visibly writes, deletes, or reads as credentials.
 	Paths []string `json:"paths,omitempty"`
 }
@@ -109,6 +111,7 @@ type classifier struct {
 	level   level
 	reason  string
 	network bool
+	execs   bool
 	paths   []string
 
 	trusted        bool    // the policy lists the program at hand as free
@@ -178,7 +181,7 @@ func (c *classifier) tooComplex() {
 
 func (c *classifier) verdict() Verdict {
 	class := [...]Class{reads: Free, confinable: Approve, asks: Approve, forbidden: Blocked}[c.level]
-	return Verdict{Class: class, Reason: c.reason, Confinable: c.level == confinable, Network: c.network, Paths: c.paths}
+	return Verdict{Class: class, Reason: c.reason, Confinable: c.level == confinable, Network: c.network, Execs: c.execs, Paths: c.paths}
 }
 
 // display makes a piece of a command short, and safe to show on a terminal.
