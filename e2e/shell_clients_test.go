@@ -3,7 +3,6 @@ package e2e
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -96,7 +95,7 @@ func TestClientPassesOnceAfterApprove(t *testing.T) {
 	home := shellHome(t, "dangerous")
 	home.Must("setup", "codex")
 	step := agents.Shell("echo ran >> count")
-	id := regexp.MustCompile(`apr_\w+`).FindString(runClient(t, agents.Codex, home, step)[0])
+	id := approvalIn(runClient(t, agents.Codex, home, step)[0])
 	filesAbsent(t, home, "count")
 	textHas(t, home.Approve(id), "echo ran >> count", home.Dir, "writes to count")
 	textHas(t, runClient(t, agents.Codex, home, step, step)[1], "approval_required")

@@ -18,6 +18,7 @@ const (
 	quickBudget    = 1500
 	thoroughBudget = 30000
 	folderCost     = 20
+	maxNested      = 32 // each costs several mounts
 )
 
 // unsearched folders hold other people's code, or keys that tests need and that guard nothing.
@@ -33,7 +34,12 @@ func unsearched(name string) bool {
 // `git commit -a` would record it as emptied.
 func (p Project) hideCredentials(spec *Spec, repo repository) error {
 	spec.Hide = append(spec.Hide, p.credentialsAbove()...)
-	found, err := p.findCredentials()
+	found, nested, err := p.search()
+	for _, dir := range nested { // git obeys these too, when the user works in that folder
+		if len(spec.Write) > 0 {
+			spec.ReadOnly = append(spec.ReadOnly, findRepository(filepath.Join(p.Dir, dir)).runsLater()...)
+		}
+	}
 	if err != nil || len(found) == 0 {
 		return err
 	}
@@ -51,8 +57,8 @@ func (p Project) hideCredentials(spec *Spec, repo repository) error {
 	return nil
 }
 
-// findCredentials returns paths from the project's top.
-func (p Project) findCredentials() (found []string, err error) {
+// search returns the credential files, and the first few repositories in subfolders, as paths from the project's top.
+func (p Project) search() (found, nested []string, err error) {
 	budget := quickBudget
 	if p.Thorough {
 		budget = thoroughBudget
@@ -61,7 +67,7 @@ func (p Project) findCredentials() (found []string, err error) {
 		dir := filepath.Join(p.Dir, pending[0])
 		entries, err := readSome(dir, limit)
 		if err != nil && limit < 0 {
-			return nil, fmt.Errorf("looking for credential files: %w", err)
+			return nil, nil, fmt.Errorf("looking for credential files: %w", err)
 		} else if errors.Is(err, fs.ErrPermission) { // a chmod would open what could not be searched
 			found = append(found, pending[0])
 		}
@@ -70,13 +76,15 @@ func (p Project) findCredentials() (found []string, err error) {
 		for _, entry := range entries {
 			if isCredential(dir, entry) {
 				found = append(found, filepath.Join(pending[0], entry.Name()))
+			} else if entry.Name() == ".git" && pending[0] != "." && len(nested) < maxNested {
+				nested = append(nested, pending[0])
 			} else if entry.IsDir() && !unsearched(entry.Name()) {
 				pending = append(pending, filepath.Join(pending[0], entry.Name()))
 			}
 		}
 		slices.Sort(pending[known:])
 	}
-	return found, nil
+	return found, nested, nil
 }
 
 // credentialsAbove looks in the home folder, and in the folders from there down to the project.

@@ -1,0 +1,56 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/procura/procura/internal/sandbox"
+	"github.com/procura/procura/internal/testenv"
+)
+
+// emptyProgram is the least that any Go program takes to start and end.
+func emptyProgram(b *testing.B, home *testenv.Account) contender {
+	source, binary := home.WriteFile(filepath.Join(home.Home, "empty.go"), "package main\n\nfunc main() {}\n"), filepath.Join(home.Home, "empty")
+	testenv.Must(b, exec.Command("go", "build", "-o", binary, source))
+	return process("empty-go", func() *exec.Cmd { return home.Command(binary) })
+}
+
+// BenchmarkHook times a whole hook process, with its flushed entry. Set
+// PROCURA_BENCH_DIPPY to bin/dippy-hook in a checkout of ldayton/Dippy.
+func BenchmarkHook(b *testing.B) {
+	home := testenv.Home(b)
+	call := home.WithStdin(fmt.Sprintf(`{"session_id":"s","cwd":%q,"hook_event_name":"PreToolUse","tool_name":"Bash",`+
+		`"tool_input":{"command":"git log --oneline | head -5"}}`, home.Dir))
+	allows := func(name, program string, args ...string) contender {
+		command := func() *exec.Cmd { return call.Command(program, args...) }
+		if answer := testenv.Must(b, command()); !strings.Contains(answer, `"allow"`) {
+			b.Fatalf("%s answered %s", name, answer)
+		}
+		return process(name, command)
+	}
+	all := []contender{allows("procura", "procura", "hook", "claude"), emptyProgram(b, home)}
+	if dippy := os.Getenv("PROCURA_BENCH_DIPPY"); dippy != "" {
+		all = append(all, allows("dippy", dippy))
+	}
+	latency(b, 100, all...)
+}
+
+// BenchmarkExecTrue times a whole `procura exec true`: the decision, the sandbox and the outcome.
+func BenchmarkExecTrue(b *testing.B) {
+	if err := sandbox.Available(); err != nil {
+		b.Skip(err)
+	}
+	for _, files := range []int{10, 100_000} {
+		b.Run(fmt.Sprint(files, "-files"), func(b *testing.B) {
+			home := testenv.Home(b)
+			for i := range files {
+				home.WriteFile(fmt.Sprintf("p%d/d%d/f%d.go", i/5000, i/50, i), "")
+			}
+			latency(b, 100, process("procura", func() *exec.Cmd { return home.Command("procura", "exec", "true") }), emptyProgram(b, home))
+		})
+	}
+}
