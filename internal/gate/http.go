@@ -44,6 +44,11 @@ func (p *permit) send(ctx context.Context, service *policy.Service) (*upstream.R
 	tool := service.Tool(p.in.Call.Tool)
 	out := p.outgoing(service, p.request)
 	out.Write, out.Stream = p.in.Call.Effect != action.Read, tool.Stream
+	if p.request.Upgrade {
+		out.Framing = upstream.WebSocket
+	} else if tool.Protocol == policy.Git {
+		out.Framing = upstream.GitPackets
+	}
 	if p.request.Streamed && p.action.Body != nil {
 		out.BodyStream, out.Length = p.action.Body.Reader(), p.action.Body.Length
 	}

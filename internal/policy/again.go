@@ -21,7 +21,7 @@ func (p *Policy) Again(then *Policy, logged *Input) (action.Decision, error) {
 		return action.Refuse(problem.Code, problem.Detail), nil
 	}
 	var mismatch *action.Problem
-	if p != then && in.Call.Service != action.Shell {
+	if p != then && in.Call.Service != action.Shell && !in.Call.IsTunnel() {
 		var err error
 		if mismatch, err = p.rematch(then, &in); err != nil {
 			return action.Decision{}, err
@@ -69,6 +69,13 @@ func (p *Policy) rematch(then *Policy, in *Input) (*action.Problem, error) {
 		a.Tool, a.Method, a.Path, whole = "", in.Unmatched.Method, old.Resource, !in.Unmatched.More
 	case t == nil || len(old.Args) == 0:
 		whole = false
+	case t.Protocol == Git: // the log keeps what was read in the body, and not the body
+		now := p.tool(old)
+		if now == nil || now.Protocol != Git || now.Path != t.Path || now.Resource != t.Resource || len(now.Set) > 0 {
+			return nil, errors.New("the log does not keep git's request, and its tool has changed")
+		}
+		in.Call.Scope = now.Scope
+		return nil, nil
 	default:
 		a.Args = t.AgentArgs(old)
 		if _, r, _ := then.Match(a, in.Chain, in.Now); r != nil && old.Kind == action.HTTP && p.tool(old) == nil {
@@ -125,6 +132,9 @@ func (t *Tool) AgentArgs(c Call) jsontext.Value {
 	args := fieldsOf(c.Args)
 	for _, s := range t.Set {
 		delete(args, s.Name)
+	}
+	for _, a := range t.Protocol.args() {
+		delete(args, a.Name)
 	}
 	given, _ := encode(args) // they were JSON before
 	return given

@@ -72,7 +72,7 @@ func (c *checker) declare() (*cel.Env, error) {
 		}
 	}
 	if c.tool != nil {
-		options = declareArgs(options, "args.", c.tool.Args)
+		options = declareArgs(options, "args.", c.tool.ruleArgs())
 	}
 	return base.Extend(options...)
 }
@@ -214,7 +214,7 @@ func (c *checker) checkPath(path []string) error {
 		}
 		return nil
 	case variable == "args":
-		return checkArgPath("args", c.tool.Args, fields)
+		return checkArgPath("args", c.tool.ruleArgs(), fields)
 	}
 	if known := fixedFields(variable); known[fields[0]] == nil {
 		return fmt.Errorf("%s has no field %s%s", variable, quote(fields[0]), Suggest(fields[0], slices.Sorted(maps.Keys(known))))

@@ -68,7 +68,7 @@ func (v *vars) judge() action.Decision {
 			return refusedBy(rule.Name, fmt.Sprintf("the rule %s does not hold: %s", rule.Name, rule.Source))
 		}
 	}
-	ask, err := v.tool.Ask.holds(v)
+	ask, err := v.asks()
 	switch {
 	case err != nil:
 		return unevaluated("ask", err)
@@ -83,14 +83,14 @@ const Unhashed = "body"
 
 func (v *vars) confirmation() action.Decision {
 	t := v.tool
-	if t.Body == StreamBody && v.in.Call.BodyHash == "" {
+	if t.Body == StreamBody && t.Protocol != Git && v.in.Call.BodyHash == "" {
 		return action.Decision{Verdict: action.Deny, Code: action.InvalidRequest, Rule: Unhashed, Reason: "an approval covers the exact body, and this one was not read to its end"}
 	}
 	show, refusal := v.facts("show", t.Show)
 	if refusal != nil {
 		return *refusal
 	}
-	d := action.Decision{Verdict: action.Ask, Reason: "the policy asks before " + t.Name, Show: show}
+	d := action.Decision{Verdict: action.Ask, Reason: "the policy asks before " + t.Name, Show: append(show, v.protocolFacts()...)}
 	if t.Approver != nil {
 		who, err := t.Approver.value(v)
 		if d.Approver, _ = who.(string); err == nil && d.Approver == "" {

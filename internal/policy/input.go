@@ -34,6 +34,8 @@ type Request struct {
 	// is passed on as it arrives.
 	Body     []byte
 	Streamed bool
+	// Upgrade says that it opens a WebSocket.
+	Upgrade bool
 }
 
 // A Lookup is a read that fills `record`, or `record.NAME` if it has a name.

@@ -28,7 +28,7 @@ func (p *Policy) Mounts() map[string][]Mount {
 			}
 			if u, err := url.Parse(s.URL); err == nil && u.Host != "" {
 				at := Address(u.Host, u.Scheme == "https")
-				p.mounts[at] = append(p.mounts[at], Mount{name, u.Scheme == "https", u.EscapedPath()})
+				p.mounts[at] = append(p.mounts[at], Mount{name, u.Scheme == "https", plainPath(u.EscapedPath())})
 			}
 		}
 		for _, mounts := range p.mounts {
@@ -38,10 +38,45 @@ func (p *Policy) Mounts() map[string][]Mount {
 	return p.mounts
 }
 
-// Cut returns the part of an escaped path that is the service's own.
-func (m Mount) Cut(path string) (rest string, ok bool) {
-	rest, ok = strings.CutPrefix(path, m.Prefix)
-	return cmp.Or(rest, "/"), ok && (rest == "" || rest[0] == '/')
+// Route returns the service that an escaped path at an [Address] belongs to,
+// or "", and the path within it. The longest prefix decides, so a service that
+// lies around another never reaches into it. Of services with the same URL, it
+// is the first that lists the request.
+func (p *Policy) Route(address string, tls bool, method, path string) (service, rest string) {
+	var prefix string
+	path = plainPath(path)
+	mounts := p.Mounts()[address]
+	for _, m := range mounts {
+		under, ok := strings.CutPrefix(path, m.Prefix)
+		if !ok || m.TLS != tls || under != "" && under[0] != '/' || service != "" && m.Prefix != prefix {
+			continue
+		}
+		if under = cmp.Or(under, "/"); len(mounts) == 1 || p.lists(m.Service, method, under) {
+			return m.Service, under
+		}
+		service, rest, prefix = cmp.Or(service, m.Service), under, m.Prefix
+	}
+	return service, rest
+}
+
+// plainPath unescapes what needs no escape, so that /%61pi is under /api.
+func plainPath(path string) string {
+	if !strings.Contains(path, "%") {
+		return path
+	}
+	segments := strings.Split(path, "/")
+	for i, raw := range segments {
+		if text, err := url.PathUnescape(raw); err == nil {
+			segments[i] = url.PathEscape(text)
+		}
+	}
+	return strings.Join(segments, "/")
+}
+
+func (p *Policy) lists(service, method, path string) bool {
+	s, problem := p.Service(service)
+	texts, err := splitPath(path)
+	return problem == nil && err == nil && len(s.routesTo(strings.ToUpper(method), texts)) > 0
 }
 
 // Address returns the one spelling, as HOST:PORT, of a URL's authority.

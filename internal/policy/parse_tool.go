@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -25,6 +24,7 @@ func (r *reader) tool(p pair, s *Service, d *document) *Tool {
 		"scope":       func(n *yaml.Node) { t.Scope = r.scope(n) },
 		"effect":      func(n *yaml.Node) { t.Effect = action.Effect(r.choice(n, "effect", "read", "write")) },
 		"response":    func(n *yaml.Node) { t.Stream = r.choice(n, "response", "json", "stream") == "stream" },
+		"protocol":    func(n *yaml.Node) { t.Protocol = Protocol(r.choice(n, "protocol", "git", "graphql")) },
 		"headers":     func(n *yaml.Node) { t.Headers = r.headers(n, s) },
 		"mask":        func(n *yaml.Node) { t.Mask = r.fieldPaths(n) },
 		"sensitive":   func(n *yaml.Node) { t.Sensitive = r.fieldPaths(n) },
@@ -42,6 +42,7 @@ func (r *reader) tool(p pair, s *Service, d *document) *Tool {
 	}
 	if len(r.faults) == before {
 		r.arguments(t, s, found)
+		r.protocol(t, found)
 	}
 	if len(r.faults) == before {
 		r.templates(t, s, d, found)
@@ -181,9 +182,11 @@ func (r *reader) rules(t *Tool, found map[string]*yaml.Node) {
 		t.Effect = action.Read
 	}
 	t.Effect = cmp.Or(t.Effect, action.Write)
-	t.Ask = &Expr{Name: "ask", Source: strconv.FormatBool(t.Effect == action.Write)}
+	t.Ask = &Expr{Name: "ask", Source: t.defaultAsk()}
 	if n := found["ask"]; n != nil {
 		t.Ask = c.expr(n, "ask", wantBool)
+	} else if t.Protocol != "" {
+		t.Ask = c.expr(stringNode(t.Ask.Source), "ask", wantBool)
 	}
 	if n := found["show"]; n != nil {
 		t.Show = c.named(n, wantAny)

@@ -122,10 +122,11 @@ type Tool struct {
 	// Resource is a template; empty means the path.
 	Resource string `json:"resource,omitempty"`
 	// Args are the arguments that the agent may pass.
-	Args    []Arg     `json:"args,omitempty"`
-	Set     []Setting `json:"set,omitempty"`
-	Body    BodyKind  `json:"body,omitempty"`
-	Headers []string  `json:"headers,omitempty"`
+	Args     []Arg     `json:"args,omitempty"`
+	Set      []Setting `json:"set,omitempty"`
+	Body     BodyKind  `json:"body,omitempty"`
+	Protocol Protocol  `json:"protocol,omitempty"`
+	Headers  []string  `json:"headers,omitempty"`
 
 	Lookups  []LookupRule `json:"lookup,omitempty"`
 	When     []*Expr      `json:"when,omitempty"`

@@ -56,6 +56,14 @@ func (v *vars) build(s *Service, a *action.Action, claimed map[string]string, ca
 	if problem = t.setHeaders(req.Header, v.args); problem != nil {
 		return nil, problem
 	}
+	if a.Upgrade {
+		problem = t.upgrade(req, a.Header, call)
+	} else {
+		problem = v.readProtocol(req, a, call)
+	}
+	if problem != nil {
+		return nil, problem
+	}
 	return req, nil
 }
 
@@ -140,7 +148,9 @@ func (t *Tool) setHeaders(h http.Header, args values) *action.Problem {
 func (t *Tool) addBody(req *Request, args values, a *action.Action) (hash string, problem *action.Problem) {
 	switch {
 	case t.Body == StreamBody:
-		req.Streamed = true
+		if req.Streamed = true; t.Protocol == Git { // an approval covers its commits
+			return "", nil
+		}
 		return t.streamHash(a.Body)
 	case t.Body == AnyBody && !t.sets(InBody):
 		req.Body = args[string(InBody)]

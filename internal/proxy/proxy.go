@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -82,6 +81,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		at.tls = mounts[0].TLS
 		p.intercept(w, r, c, at)
 	default:
+		r.TLS = nil // that is the proxy's own
 		p.request(w, r, c, at)
 	}
 }
@@ -127,31 +127,44 @@ func (p *Proxy) request(w http.ResponseWriter, r *http.Request, c gate.Caller, a
 	if r.ContentLength != 0 {
 		a.Body = action.NewBody(server.BodyOf(w, r), r.ContentLength)
 	}
-	a.Flaw = p.route(a, r, at)
-	reply, err := p.gate.Do(r.Context(), c, a)
-	if err != nil {
+	a.Upgrade, a.Flaw = opensSocket(r), p.route(a, r, at)
+	switch reply, err := p.gate.Do(r.Context(), c, a); {
+	case err == nil && reply.Socket != nil:
+		relaySocket(w, r, reply)
+	case err == nil:
+		server.WriteReply(w, reply)
+	case refuseGit(w, a, action.AsProblem(err)):
+	case r.URL.IsAbs():
+		challenge(w, err)
+	default:
 		server.WriteProblem(w, err)
-		return
 	}
-	server.WriteReply(w, reply)
 }
 
 // route gives the action its service, or says why it has none.
 func (p *Proxy) route(a *action.Action, r *http.Request, at origin) *action.Problem {
 	a.Service = at.address
-	host, _, _ := net.SplitHostPort(at.address)
-	if policy.Address(r.Host, at.tls) != at.address || r.TLS != nil && r.TLS.ServerName != "" && at.address != policy.Address(r.TLS.ServerName+strings.TrimPrefix(at.address, host), true) {
+	if !at.agrees(r) {
 		return action.Problemf(action.InvalidRequest, "the host of CONNECT, the TLS server name and the Host header must all be %s", at.address)
 	}
-	mounts, err := p.mounts(at.address)
+	current, err := p.gate.Store.Policy()
 	if err != nil {
 		return action.AsProblem(err)
 	}
-	for _, m := range mounts {
-		if rest, ok := m.Cut(a.Path); ok && m.TLS == at.tls {
-			a.Service, a.Path = m.Service, rest
-			return nil
-		}
+	service, path := current.Route(at.address, at.tls, a.Method, a.Path)
+	if service == "" {
+		return action.Problemf(action.NotListed, "the policy has services at %s, and none of them has this URL", at.address)
 	}
-	return action.Problemf(action.NotListed, "the policy has services at %s, and none of them has this URL", at.address)
+	a.Service, a.Path = service, path
+	return nil
+}
+
+// agrees reports whether all that names a request's host names this origin. A
+// client sends no server name for an IP address.
+func (at origin) agrees(r *http.Request) bool {
+	_, port, _ := net.SplitHostPort(at.address)
+	if at.tls && r.TLS != nil && r.TLS.ServerName != "" && policy.Address(net.JoinHostPort(r.TLS.ServerName, port), true) != at.address {
+		return false
+	}
+	return policy.Address(r.Host, at.tls) == at.address
 }

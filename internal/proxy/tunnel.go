@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"strings"
 	"time"
 
 	"github.com/procura/procura/internal/action"
@@ -71,11 +70,7 @@ func forward(w http.ResponseWriter, r *http.Request, far net.Conn) {
 		},
 		FlushInterval: -1,
 		ModifyResponse: func(resp *http.Response) error {
-			for name := range resp.Header {
-				if strings.HasPrefix(name, "Procura-") { // the host must not pass for the gate
-					delete(resp.Header, name)
-				}
-			}
+			dropOwnHeaders(resp.Header)
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {

@@ -42,7 +42,8 @@ type Request struct {
 	// and headers. A read is sent again if a reused connection drops it.
 	Write bool
 	// Stream is set if the reply may be of any type and size.
-	Stream bool
+	Stream  bool
+	Framing Framing
 }
 
 // A Response is a service's answer, decompressed and without the secret. Body is
@@ -53,6 +54,7 @@ type Response struct {
 	Header http.Header
 	Body   []byte        // unless the request set Stream
 	Stream io.ReadCloser // if it did; the caller closes it
+	Socket io.Writer     // if a WebSocket is open; Stream is its other half
 }
 
 // An Error is a call that gave no usable answer. It never holds the secret.
@@ -92,7 +94,7 @@ type Client struct {
 func NewClient() *Client {
 	return &Client{
 		timeout:     30 * time.Second,
-		idleTimeout: 2 * time.Minute,
+		idleTimeout: 10 * time.Minute,
 		pools:       map[roots]*pool{},
 		services:    map[serviceKey]*service{},
 	}
@@ -145,9 +147,13 @@ func (c *Client) exchange(ctx context.Context, s *service, r Request, limit int)
 	}
 	call.reply = raw.Body
 	resp := &Response{Status: raw.StatusCode, Header: raw.Header}
+	if socket, open := raw.Body.(io.ReadWriteCloser); open && r.Framing == WebSocket && raw.StatusCode == http.StatusSwitchingProtocols {
+		resp.Stream, resp.Socket = newSocket(call, s, raw), socket
+		return resp, nil
+	}
 	gzipped, err := checkHead(raw, s.filter)
 	if err == nil && r.Stream {
-		resp.Stream = newStream(call, s, raw, gzipped)
+		resp.Stream = newStream(call, s, raw, gzipped, r.Framing)
 		return resp, nil
 	}
 	defer call.end()

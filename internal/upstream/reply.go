@@ -27,10 +27,7 @@ func checkHead(raw *http.Response, filter *redact.Filter) (gzipped bool, err err
 		return false, fmt.Errorf("the service redirects (%d) to %.200q, and redirects are not followed; call that place, or correct the service's url", status, redact.Keys(place))
 	}
 	encoding := strings.Join(h["Content-Encoding"], ", ")
-	dropHopByHop(h)
-	for _, name := range [...]string{"Set-Cookie", "Set-Cookie2", "Alt-Svc", "Content-Encoding"} {
-		delete(h, name)
-	}
+	dropPrivate(h)
 	switch {
 	case encoding == "", strings.EqualFold(encoding, "identity"), !hasBody(raw):
 		return false, nil
@@ -38,6 +35,13 @@ func checkHead(raw *http.Response, filter *redact.Filter) (gzipped bool, err err
 		return true, nil
 	}
 	return false, fmt.Errorf("the reply is encoded as %q, which was not asked for and cannot be checked for secrets", encoding)
+}
+
+func dropPrivate(h http.Header) {
+	dropHopByHop(h)
+	for _, name := range [...]string{"Set-Cookie", "Set-Cookie2", "Alt-Svc", "Content-Encoding"} {
+		delete(h, name)
+	}
 }
 
 func hasBody(raw *http.Response) bool {
@@ -117,7 +121,7 @@ type stream struct {
 	source  io.Reader
 }
 
-func newStream(k *call, s *service, raw *http.Response, gzipped bool) *stream {
+func newStream(k *call, s *service, raw *http.Response, gzipped bool, framing Framing) *stream {
 	k.timer.Stop()
 	var source io.Reader = download{k}
 	if gzipped {
@@ -126,7 +130,21 @@ func newStream(k *call, s *service, raw *http.Response, gzipped bool) *stream {
 	if hasBody(raw) && (gzipped || s.filter != nil) {
 		delete(raw.Header, "Content-Length")
 	}
-	return &stream{call: k, service: s, status: raw.StatusCode, source: s.filter.Reader(source)}
+	if kind, isGit := strings.CutPrefix(raw.Header.Get("Content-Type"), "application/x-git-"); isGit && framing == GitPackets && raw.StatusCode == http.StatusOK {
+		source = filterPackets(source, s.filter, kind == "upload-pack-result")
+	} else {
+		source = s.filter.Reader(source)
+	}
+	return &stream{call: k, service: s, status: raw.StatusCode, source: source}
+}
+
+// newSocket returns what a service sends on a WebSocket, which may be silent for
+// any time. net/http has let go of the connection, so the call must close it.
+func newSocket(k *call, s *service, raw *http.Response) *stream {
+	k.timer.Stop()
+	context.AfterFunc(k.ctx, func() { raw.Body.Close() })
+	dropPrivate(raw.Header)
+	return &stream{call: k, service: s, status: raw.StatusCode, source: filterMessages(raw.Body, s.filter)}
 }
 
 func (s *stream) Read(p []byte) (int, error) {

@@ -174,6 +174,10 @@ func (s *service) headers(r Request) http.Header {
 	} else {
 		set("Accept-Encoding", "gzip")
 	}
+	if r.Framing == WebSocket {
+		set("Connection", "Upgrade")
+		set("Upgrade", "websocket")
+	}
 	if s.header != "" {
 		set(s.header, s.credential)
 	}
