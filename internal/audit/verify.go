@@ -17,7 +17,38 @@ func Verify(ctx context.Context, s *store.Store, against Against) (Verified, err
 	if err != nil {
 		return Verified{}, err
 	}
-	v := newVerifier(tree{}, head.Size, against)
+	return newVerifier(tree{}, head.Size, against).upTo(ctx, s, head)
+}
+
+// Progress is how far [VerifyNew] has come. The zero value is the log's start.
+type Progress struct {
+	blocks tree // up to the last full block
+	seen   []Checkpoint
+}
+
+// Again goes back to the log's start, and remembers what the log must extend.
+func (p Progress) Again() Progress { return Progress{seen: p.seen} }
+
+// VerifyNew is Verify for the entries that came after an earlier call, and checks
+// that they extend what that call saw. It tells reached how far it is.
+func VerifyNew(ctx context.Context, s *store.Store, p Progress, reached func(seq int64)) (Progress, error) {
+	head, err := s.Head()
+	if err != nil {
+		return p, err
+	}
+	v := newVerifier(p.blocks, head.Size, Against{Checkpoints: p.seen})
+	v.progress = func(int64) {
+		if reached(v.tree.size); v.tree.size%blockSize == 0 {
+			p.blocks = v.tree
+		}
+	}
+	verified, err := v.upTo(ctx, s, head)
+	p.seen = []Checkpoint{{Name: "of the last check", Size: verified.Size, Root: verified.Root, Signed: true}}
+	return p, err
+}
+
+// upTo checks the blocks from the verifier's own size to the head.
+func (v *verifier) upTo(ctx context.Context, s *store.Store, head store.Head) (Verified, error) {
 	v.findErasures = func() error {
 		for m, err := range Search(ctx, s, Query{Kinds: []action.Kind{KindErasure}, LeavesOnly: true}) {
 			if err != nil {
@@ -27,8 +58,8 @@ func Verify(ctx context.Context, s *store.Store, against Against) (Verified, err
 		}
 		return nil
 	}
-	err = v.foldAll(ctx, func(yield func(func() *run) bool) {
-		for n := int64(0); n <= head.Size/blockSize; n++ {
+	err := v.foldAll(ctx, func(yield func(func() *run) bool) {
+		for n := v.After / blockSize; n <= head.Size/blockSize; n++ {
 			if !yield(func() *run { return checkBlock(s, head, n) }) {
 				return
 			}

@@ -53,6 +53,7 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.traceCommand(),
 			a.bundleCommand(),
 			a.replayCommand(),
+			a.uiCommand(),
 			a.serveCommand(),
 			a.caCommand(),
 			a.hostCommand(),

@@ -1,0 +1,39 @@
+package audit
+
+import (
+	"context"
+	"time"
+
+	"github.com/procura/procura/internal/store"
+)
+
+// stride is how many entries Back covers between two looks at the clock.
+const stride = 8 * blockSize
+
+// Back passes q's matches to each, newest first, until each returns false or the
+// time is used up. It returns the Before that goes on from there, or 0 if nothing
+// is left. So no filter makes a page wait for all of a long log.
+func Back(ctx context.Context, s *store.Store, q Query, budget time.Duration, each func(*Match) bool) (rest int64, err error) {
+	deadline := time.Now().Add(budget)
+	q.NewestFirst = true
+	r, err := newReader(s, q)
+	if err != nil {
+		return 0, err
+	}
+	for floor := r.q.After; r.q.Before > floor+1; r.q.Before = r.q.After + 1 {
+		r.q.After = max(floor, (r.q.Before-2)/stride*stride)
+		err := r.search(ctx, func(m *Match) bool {
+			if !each(m) {
+				rest = m.Seq
+			}
+			return rest == 0
+		})
+		if err != nil || rest > 0 {
+			return rest, err
+		}
+		if r.q.After > floor && time.Now().After(deadline) {
+			return r.q.After + 1, nil
+		}
+	}
+	return 0, nil
+}

@@ -1,0 +1,133 @@
+package console
+
+import (
+	"github.com/procura/procura/internal/action"
+	"github.com/procura/procura/internal/admin"
+	"github.com/procura/procura/internal/policy"
+)
+
+// source names this door in the policy's history.
+const source = "console"
+
+type service struct {
+	Name     string       `json:"name"`
+	URL      string       `json:"url"`
+	Auth     string       `json:"auth"`
+	HasCA    bool         `json:"has_ca"`
+	ReadOnly bool         `json:"read_only"`
+	PerUser  bool         `json:"per_user"`
+	Login    policy.Login `json:"login"`
+	OAuth    policy.OAuth `json:"oauth"`
+	// Ready says that it has the secret that the viewer's calls would need.
+	Ready        bool   `json:"ready"`
+	Tools        []tool `json:"tools"`
+	Instructions string `json:"instructions"`
+}
+
+type tool struct {
+	Name   string   `json:"name"`
+	Method string   `json:"method"`
+	Path   string   `json:"path"`
+	Query  []string `json:"query"`
+	Asks   bool     `json:"asks"`
+	Rules  int      `json:"rules"`
+}
+
+func describe(s *policy.Service) service {
+	out := service{Name: s.Name, URL: s.URL, Auth: s.Auth, HasCA: s.CA != "", ReadOnly: s.ReadOnly, PerUser: s.PerUser, Login: s.Login, OAuth: s.OAuth}
+	for _, t := range s.Tools() {
+		shown := tool{Name: t.Name, Method: t.Method, Path: t.Path, Asks: t.Ask.Source != "false", Rules: len(t.When)}
+		for _, arg := range t.Args {
+			if arg.In == policy.InQuery && arg.Type == policy.Any {
+				shown.Query = append(shown.Query, "*")
+			} else if arg.In == policy.InQuery {
+				shown.Query = append(shown.Query, arg.Name)
+			}
+		}
+		out.Tools = append(out.Tools, shown)
+	}
+	return out
+}
+
+func services(r *request) (any, error) {
+	p, err := r.admin.Gate.Store.Policy()
+	if err != nil {
+		return nil, err
+	}
+	var all []service
+	for _, name := range p.ServiceNames() {
+		s, problem := p.Service(name)
+		if problem != nil {
+			return nil, problem
+		}
+		shown := describe(s)
+		if shown.Ready, err = r.admin.Ready(s, r.viewer.User.Name()); err != nil {
+			return nil, err
+		}
+		if shown.Instructions, err = p.Instructions(name, nil); err != nil {
+			return nil, err
+		}
+		all = append(all, shown)
+	}
+	return all, nil
+}
+
+// connect takes only what the form changes, so the rest of the policy stays.
+func connect(r *request) (any, error) {
+	var in struct {
+		admin.Connection
+		Credentials *admin.Credentials
+	}
+	if err := decode(r.Request, &in); err != nil {
+		return nil, err
+	}
+	in.Name, in.Source = r.PathValue("name"), source
+	return r.admin.ConnectWhole(r.Context(), in.Connection, in.Credentials)
+}
+
+func disconnect(r *request) (any, error) { return nil, r.admin.Disconnect(r.PathValue("name"), "") }
+
+func connectAccount(r *request) (any, error) {
+	var entered admin.Credentials
+	if err := decode(r.Request, &entered); err != nil {
+		return nil, err
+	}
+	own := admin.Connection{Name: r.PathValue("name"), User: r.viewer.User.Name(), Source: source}
+	s, err := r.admin.Draft(own)
+	if err != nil {
+		return nil, err
+	}
+	if !s.PerUser {
+		return nil, action.Problemf(action.NotPermitted, "%s has one secret for everybody, which an admin sets", s.Name)
+	}
+	return r.admin.Connect(r.Context(), own, &entered)
+}
+
+func disconnectAccount(r *request) (any, error) {
+	return nil, r.admin.Disconnect(r.PathValue("name"), r.viewer.User.Name())
+}
+
+func testService(r *request) (any, error) {
+	var in struct {
+		Path string `json:"path"`
+	}
+	if err := decode(r.Request, &in); err != nil {
+		return nil, err
+	}
+	status, err := r.admin.Try(r.Context(), r.viewer.User, r.PathValue("name"), in.Path)
+	return map[string]int{"status": status}, err
+}
+
+func policyHistory(r *request) (any, error) {
+	s := r.admin.Gate.Store
+	p, err := s.Policy()
+	if err != nil {
+		return nil, err
+	}
+	versions, err := s.PolicyChanges()
+	return map[string]any{"yaml": string(p.YAML()), "versions": versions[:min(len(versions), maxListed+1)]}, err
+}
+
+func policyChanges(r *request) (any, error) {
+	return r.admin.Changes(r.FormValue("from"), r.FormValue("to"))
+}
