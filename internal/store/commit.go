@@ -100,7 +100,7 @@ func (s *Store) lead() {
 	s.timer.Stop()
 	s.mu.Unlock()
 
-	started, err := s.commit(batch)
+	batch, started, err := s.commit(batch)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -135,16 +135,20 @@ func (s *Store) lead() {
 	}
 }
 
-// commit runs a batch in one transaction, and reports whether any job was
-// started. Jobs that only append cost two round trips in all: one that takes
-// the lock, and one that writes and commits.
-func (s *Store) commit(batch []*job) (started bool, err error) {
+// commit runs a batch in one transaction, with the jobs that arrive while it
+// waits for the lock. It returns them all, and whether any was started. Jobs
+// that only append cost two round trips together: one that takes the lock, and
+// one that writes and commits.
+func (s *Store) commit(batch []*job) (all []*job, started bool, err error) {
 	var entries int
 	begun := time.Now()
 	err = s.pool.use(&started, func(c *conn) error {
 		tx, err := s.begin(c)
 		if err == nil {
-			started = true
+			s.mu.Lock()
+			batch, started = append(batch, s.queue...), true
+			s.queue, s.awaited = nil, false
+			s.mu.Unlock()
 			err = tx.commit(batch)
 			entries = len(tx.entries)
 		}
@@ -156,7 +160,7 @@ func (s *Store) commit(batch []*job) (started bool, err error) {
 	if fn := s.onCommit.Load(); fn != nil {
 		(*fn)(Commit{Entries: entries, Took: time.Since(begun), Err: err})
 	}
-	return started, err
+	return batch, started, err
 }
 
 func (s *Store) begin(c *conn) (*Tx, error) {

@@ -78,15 +78,20 @@ func together(t *testing.T, s *Store, jobs ...func(*Tx) error) []error {
 	errs := make([]error, len(jobs))
 	for i, fn := range jobs {
 		wg.Go(func() { errs[i] = s.Update(fn) })
-		testenv.Eventually(t, "the job to be queued", func() bool {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			return len(s.queue) > i
-		})
+		awaitQueue(t, s, i+1)
 	}
 	close(release)
 	wg.Wait()
 	return errs
+}
+
+// awaitQueue waits until a batch is under way, with n jobs queued behind it.
+func awaitQueue(t *testing.T, s *Store, n int) {
+	testenv.Eventually(t, "a job to be queued", func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.busy && len(s.queue) == n
+	})
 }
 
 func TestCallsDuringACommitShareTheNext(t *testing.T) {
@@ -97,6 +102,26 @@ func TestCallsDuringACommitShareTheNext(t *testing.T) {
 		must(t, errors.Join(together(t, s, entry("a"), entry("b"), entry("c"))...))
 		if got := leaves(t, open(t, o)); got != "a b c" || fmt.Sprint(batches) != "[0 3]" {
 			t.Errorf("the log is %q, in batches of %v", got, batches)
+		}
+	})
+}
+
+func TestCallsDuringAWaitForTheLockJoinTheBatch(t *testing.T) {
+	onBoth(t, func(t *testing.T, o Options) {
+		s, other := open(t, o), open(t, o)
+		var batches []int
+		s.OnCommit(func(c Commit) { batches = append(batches, c.Entries) })
+		var wg sync.WaitGroup
+		must(t, other.Update(func(*Tx) error {
+			for i, text := range []string{"a", "b"} {
+				wg.Go(func() { _ = s.Update(entry(text)) })
+				awaitQueue(t, s, i)
+			}
+			return nil
+		}))
+		wg.Wait()
+		if fmt.Sprint(batches) != "[2]" {
+			t.Errorf("the batches held %v entries", batches)
 		}
 	})
 }
