@@ -16,11 +16,20 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+)
+
+const (
+	// Private is a read-only folder for [Spec.Files]. A variable's value may start with it.
+	Private = "/dev/.procura"
+	// OwnLoopback says that a sandbox's loopback is not the host's.
+	OwnLoopback = runtime.GOOS == "linux"
 )
 
 // A Spec describes one confined command. Paths are absolute. Whatever is not named is readable and read-only, except
@@ -36,13 +45,17 @@ type Spec struct {
 
 	Write    []string // writable folders or files; missing ones are skipped
 	Scratch  []string // folders that take writes, which nobody else sees and which end with the sandbox (Linux only)
-	ReadOnly []string // paths that stay read-only inside writable folders, whether or not they exist yet
+	ReadOnly []string // paths that stay read-only inside writable folders, even if missing, and inside scratch ones
 	Hide     []string // files and folders that look empty, whatever else is said of them
 	Lock     []string // hidden files that keep their size and age and cannot be opened, so git sees no change
+	// Files are text files that only the command sees, by path: in [Private] or, on Linux, in a Scratch folder.
+	Files map[string]string
 
 	// Listen, if set, is called once before the command starts, with a loopback listener that the command can reach:
 	// its only way out. It must not block, and returns more variables. Wait closes the listener.
 	Listen func(net.Listener) (env []string)
+	// Loopback are further addresses inside whose connections come out of that listener, if [OwnLoopback].
+	Loopback []netip.AddrPort
 	// Ports are ports inside that are offered under the same numbers on the host's loopback.
 	Ports []int
 
@@ -179,6 +192,16 @@ func (s *Spec) environ(temp string) []string {
 		env[i] = strings.Replace(variable, "="+temporaryFolder, "="+temp, 1)
 	}
 	return env
+}
+
+// Getenv returns the value that the command would get for a variable.
+func (s *Spec) Getenv(name string) string { return lookup(s.Env, name) }
+
+// Given returns the value with which the command of the sandbox around this process was started, if that sandbox has
+// a listener. Programs often keep variables from their children.
+func Given(name string) string {
+	text, _ := os.ReadFile(Private + "/environ") // there is none outside
+	return lookup(strings.Split(string(text), "\x00"), name)
 }
 
 // environ keeps the last of each variable.

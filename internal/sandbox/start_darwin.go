@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -38,7 +39,17 @@ func (p *Process) start(ctx context.Context, spec Spec) error {
 	}
 	p.atEnd(func() { _ = os.RemoveAll(temp) })
 	spec.Write = append(spec.Write, resolve(temp))
+	for name, text := range spec.Files {
+		if rest, private := strings.CutPrefix(name, Private); private {
+			if err := os.WriteFile(temp+rest, []byte(text), 0o400); err != nil {
+				return err
+			}
+		}
+	}
 	env, gate := spec.environ(temp), 0
+	for i, variable := range env {
+		env[i] = strings.Replace(variable, "="+Private, "="+temp, 1)
+	}
 	if spec.Listen != nil {
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		if err != nil {

@@ -68,10 +68,16 @@ func (p *Process) plan(spec Spec) (*inside.Plan, error) {
 		Args: spec.Args, Dir: spec.Dir, Write: spec.Write, ReadOnly: spec.ReadOnly, Hide: spec.Hide, Lock: spec.Lock,
 		Listen: spec.Listen != nil, Nested: Inside(), Landlock: landlock(),
 	}
+	for name, text := range spec.Files {
+		plan.Files = append(plan.Files, name, text)
+	}
+	for _, address := range spec.Loopback {
+		plan.Loopback = append(plan.Loopback, fmt.Sprintf("%x %d", address.Addr().AsSlice(), address.Port()))
+	}
 	temp := "/tmp"
 	plan.Scratch = append([]string{temp}, spec.Scratch...)
 	if plan.Nested {
-		if len(spec.Hide)+len(spec.Lock)+len(spec.ReadOnly) > 0 {
+		if len(spec.Hide)+len(spec.Lock)+len(spec.ReadOnly)+len(spec.Files) > 0 {
 			return nil, errors.New("a sandbox inside a sandbox cannot hide or protect further paths; run this outside")
 		}
 		var err error
@@ -101,7 +107,7 @@ func (p *Process) launch(spec Spec, nested, terminal bool) (*control, error) {
 		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC
 		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
-		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE}
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_DAC_OVERRIDE}
 	}
 	p.cmd = &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{inside.Name}, Env: []string{}, Dir: "/", SysProcAttr: attr,
@@ -121,20 +127,16 @@ func (p *Process) handshake(c *control, plan *inside.Plan, spec Spec) error {
 	if err := c.conn.Send("plan", plan.Words()...); err != nil {
 		return err
 	}
-	socket, err := c.conn.Answer()
-	if err != nil || !plan.Listen {
-		return err
+	if plan.Listen {
+		listener, err := p.listener(c, 1+len(plan.Loopback))
+		if err != nil {
+			return err
+		}
+		if err := c.conn.Send("env", environ(plan.Env, spec.Listen(listener))...); err != nil {
+			return err
+		}
 	}
-	defer socket.Close()
-	listener, err := net.FileListener(socket)
-	if err != nil {
-		return err
-	}
-	p.atEnd(func() { listener.Close() })
-	if err := c.conn.Send("env", environ(plan.Env, spec.Listen(listener))...); err != nil {
-		return err
-	}
-	_, err = c.conn.Answer()
+	_, err := c.conn.Answer()
 	return err
 }
 

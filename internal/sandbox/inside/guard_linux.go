@@ -178,6 +178,10 @@ func (g *guard) lock(t trail) (string, error) {
 
 func (g *guard) freeze(t trail) (string, error) {
 	if !within(t.end, g.plan.Write) {
+		// In a scratch folder, other than /tmp, what is missing can be made: it ends with the sandbox.
+		if t.reached && within(t.end, g.plan.Scratch[1:]) {
+			return t.end, nil
+		}
 		return "", nil
 	}
 	if stat, err := lstat(t.end); err == nil && !isPlaceholder(stat) {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -59,17 +60,17 @@ func start(parent Conn, plan *Plan, guard *guard) (pid int, err error) {
 		if err := buildFileSystem(plan, guard); err != nil {
 			return 0, err
 		}
+		if err := writeFiles(plan.Files); err != nil {
+			return 0, err
+		}
 		if err := raiseLoopback(); err != nil {
 			return 0, fmt.Errorf("raising loopback: %w", err)
 		}
 	}
 	if plan.Listen {
-		parent.reply(listen())
-		words, _, err := parent.receive()
-		if err != nil {
+		if err := connectParent(parent, plan); err != nil {
 			return 0, err
 		}
-		plan.Env = words[1:]
 	}
 	// Restrictions belong to a thread. This one takes them, starts the command and ends, for it is never unlocked.
 	done := make(chan struct{})
@@ -82,6 +83,37 @@ func start(parent Conn, plan *Plan, guard *guard) (pid int, err error) {
 	}()
 	<-done
 	return pid, err
+}
+
+// connectParent hands the parent its listeners, and takes the variables that lead to them.
+func connectParent(parent Conn, plan *Plan) error {
+	for _, address := range append(plan.Loopback, "7f000001 0") { // last, so that it cannot take a port of theirs
+		parent.reply(listen(address))
+	}
+	words, _, err := parent.receive()
+	if err != nil {
+		return err
+	}
+	if plan.Env = words[1:]; plan.Nested {
+		return nil
+	}
+	return os.WriteFile(stock+"/environ", []byte(strings.Join(plan.Env, "\x00")), 0o400)
+}
+
+// writeFiles never writes through a link that was there before.
+func writeFiles(files []string) error {
+	for file := range slices.Chunk(files, 2) {
+		_ = os.Remove(file[0]) // in a scratch folder, so the real one stays
+		f, err := os.OpenFile(file[0], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = f.WriteString(file[1])
+		if err = errors.Join(err, f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // protectSelf keeps this process's memory and descriptors from the command, and lets it outlive a Ctrl-C: the kernel

@@ -2,6 +2,7 @@ package inside
 
 import (
 	"errors"
+	"fmt"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,12 +22,21 @@ func raiseLoopback() error {
 }
 
 // listen opens a loopback listener. A socket stays in the namespace where it was made, whoever holds it.
-func listen() (int, error) {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+func listen(address string) (int, error) {
+	var host []byte
+	var port int
+	if _, err := fmt.Sscanf(address, "%x %d", &host, &port); err != nil {
+		return -1, err
+	}
+	family, socket := unix.AF_INET, unix.Sockaddr(&unix.SockaddrInet4{Port: port, Addr: [4]byte(host)})
+	if len(host) == 16 {
+		family, socket = unix.AF_INET6, &unix.SockaddrInet6{Port: port, Addr: [16]byte(host)}
+	}
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return -1, err
 	}
-	return fd, errors.Join(unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}), unix.Listen(fd, unix.SOMAXCONN))
+	return fd, errors.Join(unix.Bind(fd, socket), unix.Listen(fd, unix.SOMAXCONN))
 }
 
 // dial connects to a server inside. One told to listen on "localhost" may have taken either address.

@@ -15,6 +15,8 @@ import (
 type Plan struct {
 	Args, Env                            []string
 	Write, Scratch, ReadOnly, Hide, Lock []string
+	Files                                []string // each path, then its text
+	Loopback                             []string // an address in hex, a space and a port
 	Dir                                  string
 	Listen                               bool
 	Nested                               bool // already in a sandbox: no namespaces, only Landlock and seccomp
@@ -22,7 +24,7 @@ type Plan struct {
 }
 
 func (p *Plan) lists() []*[]string {
-	return []*[]string{&p.Args, &p.Env, &p.Write, &p.Scratch, &p.ReadOnly, &p.Hide, &p.Lock}
+	return []*[]string{&p.Args, &p.Env, &p.Write, &p.Scratch, &p.ReadOnly, &p.Hide, &p.Lock, &p.Files, &p.Loopback}
 }
 
 // Words is the plan as a message: four fixed words, then each list after its length.
