@@ -12,7 +12,7 @@ const module = "github.com/procura/procura"
 // layers lists the packages from the bottom up. One may import only those before it.
 var layers = []string{
 	"action",
-	"redact", "pktline", "grant", "shell", "policy", // pure
+	"redact", "pktline", "preset", "grant", "shell", "policy", // pure
 	"store",
 	"upstream", "sandbox", "vault", "audit", // effects
 	"gate", "admin",

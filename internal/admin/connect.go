@@ -18,7 +18,7 @@ import (
 )
 
 // A Connection adds a service to the policy, or changes one. What is left empty
-// stays as it is.
+// stays as it is. A name that package preset has brings its services with it.
 type Connection struct {
 	Name string
 	// Source names the door, for the policy's history. The default is "connect".
@@ -27,6 +27,8 @@ type Connection struct {
 	URL, CA, Auth string
 	// Allow holds rules such as "GET /items?limit,page".
 	Allow []string
+	// Repos limits a forge's preset to these repositories, each as OWNER/NAME.
+	Repos []string
 	Login upstream.LoginSpec
 	OAuth upstream.OAuthSpec
 	// User, if set, is the one user whose calls the secret serves.
@@ -43,7 +45,15 @@ type Credentials struct {
 	RefreshToken string
 }
 
-func (c Connection) edit(e *policy.Editor) error {
+func (c Connection) edit(e *policy.Editor, current *policy.Policy) error {
+	if c.usesPreset(current) {
+		if err := c.editPreset(e, current); err != nil {
+			return err
+		}
+		c.URL = "" // the preset has placed it
+	} else if len(c.Repos) > 0 {
+		return errRepos
+	}
 	set := func(value string, path ...string) {
 		if value != "" {
 			e.Set(value, slices.Concat([]string{"services", c.Name}, path)...)
@@ -75,10 +85,10 @@ func (c Connection) draft(v *store.View) (*policy.Policy, *policy.Service, error
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, problem := current.Service(c.Name); problem != nil && c.URL == "" {
+	if _, problem := current.Service(c.Name); problem != nil && c.URL == "" && !c.IsPreset() {
 		return nil, nil, fmt.Errorf("%q is not in the policy, and a new service needs --url%s", c.Name, policy.Suggest(c.Name, current.ServiceNames()))
 	}
-	next, err := current.Edit(c.edit)
+	next, err := current.Edit(func(e *policy.Editor) error { return c.edit(e, current) })
 	if err != nil {
 		return nil, nil, err
 	}
@@ -110,14 +120,18 @@ func (a Admin) Connected(s *policy.Service, user string) (bool, error) {
 // Connect stores a connection and its secret together, or neither. With nil
 // credentials, the stored secret stays. It returns the changes to the policy.
 func (a Admin) Connect(ctx context.Context, c Connection, entered *Credentials) (changes []string, err error) {
-	service, err := a.Draft(c)
+	drafted, service, err := c.draft(&a.Gate.Store.View)
 	if err != nil {
 		return nil, err
 	}
-	var row *store.Secret
-	if entered != nil && NeedsSecret(service) {
-		if row, err = a.seal(ctx, service, c.User, *entered); err != nil {
-			return nil, err
+	var rows []*store.Secret
+	for _, name := range sharing(drafted, c.Name) {
+		if s, _ := drafted.Service(name); entered != nil && NeedsSecret(s) {
+			row, err := a.seal(ctx, s, c.User, *entered)
+			if err != nil {
+				return nil, err
+			}
+			rows = append(rows, row)
 		}
 	}
 	err = a.Gate.Store.Update(func(tx *store.Tx) error {
@@ -128,23 +142,26 @@ func (a Admin) Connect(ctx context.Context, c Connection, entered *Credentials) 
 		if now.Binding() != service.Binding() {
 			return fmt.Errorf("%s was changed meanwhile: connect it again", c.Name)
 		}
-		if changes, err = a.setPolicy(tx, next, cmp.Or(c.Source, "connect")); err != nil || row == nil {
+		if changes, err = a.setPolicy(tx, next, cmp.Or(c.Source, "connect")); err != nil {
 			return err
 		}
-		if err := tx.PutSecret(row); err != nil {
-			return err
+		for _, row := range rows {
+			if err := errors.Join(tx.PutSecret(row), a.recordSecret(tx, "stored", row)); err != nil {
+				return err
+			}
 		}
-		return a.recordSecret(tx, "stored", row)
+		return nil
 	})
 	return changes, err
 }
 
 // seal turns what was entered into the secret to keep: for a login, only its token.
 func (a Admin) seal(ctx context.Context, s *policy.Service, user string, in Credentials) (*store.Secret, error) {
-	if s.Auth != "login" && !strings.HasPrefix(s.Auth, "basic:") { // a password may end in a space
+	forGit := s.Auth == "basic:x-access-token"                               // how a forge takes a token from git
+	if forGit || s.Auth != "login" && !strings.HasPrefix(s.Auth, "basic:") { // a password may end in a space
 		in.Secret = strings.TrimSpace(in.Secret)
 	}
-	if s.Auth == "bearer" { // as copied from a header; the gate adds the scheme
+	if forGit || s.Auth == "bearer" { // as copied from a header; the gate adds the scheme
 		in.Secret = strings.TrimPrefix(in.Secret, "Bearer ")
 	}
 	switch {
@@ -181,11 +198,12 @@ func (a Admin) recordSecret(tx *store.Tx, event string, row *store.Secret) error
 // user is named, it removes only that user's secret.
 func (a Admin) Disconnect(name, user string) error {
 	return a.Gate.Store.Update(func(tx *store.Tx) error {
-		removed, err := a.removeSecrets(tx, name, user)
+		current, err := tx.Policy()
 		if err != nil {
 			return err
 		}
-		current, err := tx.Policy()
+		names := sharing(current, name)
+		removed, err := a.removeSecrets(tx, names, user)
 		if err != nil {
 			return err
 		}
@@ -199,7 +217,9 @@ func (a Admin) Disconnect(name, user string) error {
 			return fmt.Errorf("%s has no secret for %s", name, user)
 		}
 		next, err := current.Edit(func(e *policy.Editor) error {
-			e.Delete("services", name)
+			for _, name := range names {
+				e.Delete("services", name)
+			}
 			return nil
 		})
 		if err != nil {
@@ -214,13 +234,13 @@ func (a Admin) Disconnect(name, user string) error {
 	})
 }
 
-func (a Admin) removeSecrets(tx *store.Tx, service, user string) (removed bool, err error) {
+func (a Admin) removeSecrets(tx *store.Tx, services []string, user string) (removed bool, err error) {
 	rows, err := tx.Secrets()
 	if err != nil {
 		return false, err
 	}
 	for _, row := range rows {
-		if row.Service != service || vault.IsOwn(row) || user != "" && row.User != user {
+		if !slices.Contains(services, row.Service) || vault.IsOwn(row) || user != "" && row.User != user {
 			continue
 		}
 		removed = true

@@ -29,10 +29,14 @@ func (a *app) connectCommand() *cobra.Command {
 		Short: "Add a service and store its secret",
 		Long: `Add a service to the policy, or change one, and store its secret.
 
+These names are presets, unless --allow or --auth is given: anthropic, gemini, gitea,
+github and openai.
+
 The secret comes from a hidden prompt, or from the standard input. With --auth login
 that is the password, after a line with the e-mail address unless --email gives it.
 With --auth oauth it is the client's secret, and a second line may give a refresh token.`,
-		Example: `  procura connect my-service --url https://api.example.com --allow 'GET /items?limit,page'
+		Example: `  procura connect github --repo octo/site
+  procura connect my-service --url https://api.example.com --allow 'GET /items?limit,page'
   procura connect my-service < new-token.txt`,
 		Args:              exactly(1),
 		ValidArgsFunction: a.completeService,
@@ -45,6 +49,7 @@ With --auth oauth it is the client's secret, and a second line may give a refres
 	flags.SortFlags = false
 	flags.StringVar(&f.URL, "url", "", "the service's base `URL`")
 	flags.StringArrayVar(&f.Allow, "allow", nil, "a request that agents may make, such as 'GET /items/{id}?fields' (repeatable)")
+	flags.StringArrayVar(&f.Repos, "repo", nil, "github, gitea: reach only the repository `OWNER/NAME` (repeatable)")
 	flags.StringVar(&f.Auth, "auth", "", "bearer (the default), header:NAME, basic:USER, query:NAME, login, oauth, delegated or none")
 	flags.StringVar(&f.caFile, "ca", "", "a PEM `FILE` with the authority that signed the service's certificate")
 	flags.StringVar(&f.User, "user", "", "store the secret for this user's calls only")
@@ -91,6 +96,7 @@ func (a *app) connect(cmd *cobra.Command, f *connectFlags) error {
 	}
 	if entered != nil {
 		a.notef("  + secret of %s", f.Name)
+		_, _ = owner.Gate.AuthorityIfUsed() // made while the key is at hand; `run` reports a failure
 	}
 	if len(service.Tools()) == 0 {
 		a.notef("Connected %s, with nothing allowed yet. Next: procura connect %[1]s --allow 'GET /PATH'", f.Name)
@@ -106,7 +112,7 @@ func (a *app) askForService(owner admin.Admin, f *connectFlags) error {
 	if err != nil {
 		return err
 	}
-	if _, missing := p.Service(f.Name); missing == nil || !isTerminal(a.stdin) {
+	if _, missing := p.Service(f.Name); missing == nil || !isTerminal(a.stdin) || f.IsPreset() {
 		return nil
 	}
 	if f.URL == "" {
@@ -140,7 +146,7 @@ func (a *app) credentials(owner admin.Admin, s *policy.Service, f *connectFlags)
 	if err != nil {
 		return nil, err
 	}
-	keep := connected && len(f.Allow) > 0 // only the list of requests changes
+	keep := connected && len(f.Allow)+len(f.Repos) > 0 // only the list of requests changes
 	if !isTerminal(a.stdin) {
 		return a.pipedCredentials(s, f.email, keep)
 	}
