@@ -47,14 +47,10 @@ func FromBundle(b *replay.Bundle, id string, p *policy.Policy) (*File, error) {
 }
 
 func pick(b *replay.Bundle, id string, p *policy.Policy) (*replay.Entry, error) {
-	results := map[string]replay.Result{}
-	for _, r := range b.Replay(p) {
-		results[r.ActionID] = r
-	}
 	var best *replay.Entry
-	for _, e := range b.Entries {
-		r, isAction := results[e.Line.ActionID]
-		if !isAction || id != "" && id != r.ActionID {
+	for _, r := range b.Replay(p) {
+		e := r.Entry
+		if id != "" && id != r.ActionID {
 			continue
 		}
 		switch why := untestable(e, r, b.PolicyOf(e)); {

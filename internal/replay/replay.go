@@ -52,6 +52,7 @@ const (
 
 // A Result is one action, decided again.
 type Result struct {
+	Entry    *Entry `json:"-"`
 	ActionID string `json:"action_id"`
 	User     string `json:"user_id"`
 	Service  string `json:"service"`
@@ -94,7 +95,7 @@ func (e *Entry) madeByNoRule() bool {
 // replay decides the entry under p. It was logged under then.
 func (e *Entry) replay(then, p *policy.Policy) Result {
 	l := &e.Line
-	r := Result{ActionID: l.ActionID, User: l.User, Service: l.Audience, Tool: l.Tool, Resource: l.Resource, Logged: e.verdict()}
+	r := Result{Entry: e, ActionID: l.ActionID, User: l.User, Service: l.Audience, Tool: l.Tool, Resource: l.Resource, Logged: e.verdict()}
 	if l.Command != nil {
 		r.Resource = fmt.Sprintf("%.200q", *l.Command)
 	}

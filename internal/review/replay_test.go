@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -68,6 +69,16 @@ func TestPseudonymsKeepRulesTrue(t *testing.T) {
 		if r := b.Replay(w.parse(w.policy))[0]; strings.Contains(rule, "zoe") && r.Status != replay.NotReplayable {
 			t.Errorf("%s was held against real names: %+v", rule, r)
 		}
+	}
+}
+
+func TestWhatOneToolCallsSensitiveIsNowhereInABundle(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.apply(strings.Replace(w.policy, "ana: {", "ana: {salary: 77123, ", 1))
+	w.play("ana pay GET /bands/ana -> allow")
+	if _, file := w.bundle(); !strings.Contains(file, `"salary":"***"`) {
+		t.Error(file)
 	}
 }
 
@@ -136,6 +147,7 @@ func FuzzBundle(f *testing.F) {
 	_, seed := w.bundle()
 	f.Add([]byte(seed))
 	f.Add([]byte(`{"procura_bundle":1,"policies":{"":"version: 1"},"entries":[{"input":{"chain":[{}]}},{"line":{"kind":"file"}}]}`))
+	f.Add([]byte(regexp.MustCompile(`act_\w+`).ReplaceAllString(seed, "act_same")))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		b, err := replay.Read(data)
 		if err != nil {

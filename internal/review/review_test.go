@@ -153,3 +153,42 @@ func TestTraceAndContain(t *testing.T) {
 		t.Error("an unknown id passed for a stop")
 	}
 }
+
+func TestAnotherProcessKnowsWhatTheSessionDid(t *testing.T) {
+	t.Parallel()
+	for first, second := range map[string]string{
+		"ana pay GET /salaries/ben -> not_permitted": "ana pay GET /payslips/ben -> ask tool",
+		"ana pay GET /salaries/ana -> allow":         "ana archive GET /old/ana?q=91250 -> ask sensitive",
+	} {
+		w := newWorld(t)
+		w.play("2 times ana pay GET /search -> allow") // it now has the session's history in its cache
+		stale := w.gate
+		w.gate = w.open()
+		w.play(first)
+		w.gate = stale
+		w.play(second)
+	}
+}
+
+func TestTheWatchIsBounded(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.play(`
+		grant many many
+		260 times many pay GET /salaries/many -> allow`)
+	h, err := w.gate.Store.History(&grant.Grant{Session: session, User: grant.User{ID: "many"}})
+	if w.must(err); len(h.Read) != 256 || h.Read[255].ActionID != w.last().ActionID {
+		t.Errorf("%d replies are watched", len(h.Read))
+	}
+}
+
+func TestTheLogHoldsNoHashOfAnEarlierCall(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.play(busySession)
+	h, err := w.gate.Store.History(&grant.Grant{Session: session, User: grant.User{ID: "ana"}})
+	w.must(err)
+	if d := h.Denied[len(h.Denied)-1]; strings.Contains(w.bytesOfLog(), d.Shape) || strings.Contains(w.bytesOfLog(), d.Targets[0]) {
+		t.Errorf("%+v can be guessed from the log", d)
+	}
+}

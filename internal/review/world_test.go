@@ -32,12 +32,14 @@ type world struct {
 	testing.TB
 	gate    *gate.Gate
 	owner   admin.Admin
-	home    string
+	open    func() *gate.Gate // as another process would
 	policy  string
 	session string
 	ahead   atomic.Int64
 	grants  map[string]gate.Issued
 }
+
+var serial atomic.Int64
 
 func serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
@@ -52,6 +54,8 @@ func serve(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusNotFound)
 	case "/reports/lost":
 		panic(http.ErrAbortHandler)
+	case "/salaries/many":
+		fmt.Fprintf(w, `{"salary":%d}`, 500_000+serial.Add(1))
 	default:
 		fmt.Fprint(w, `{}`)
 	}
@@ -60,16 +64,21 @@ func serve(w http.ResponseWriter, r *http.Request) {
 func newWorld(t testing.TB) *world {
 	services := httptest.NewServer(http.HandlerFunc(serve))
 	t.Cleanup(services.Close)
-	w := &world{TB: t, home: t.TempDir(), session: session, grants: map[string]gate.Issued{}}
+	w := &world{TB: t, session: session, grants: map[string]gate.Issued{}}
 	text, err := os.ReadFile("testdata/policy.yaml")
 	w.must(err)
 	w.policy = strings.ReplaceAll(string(text), "URL", services.URL)
 	now := func() time.Time {
 		return time.Date(2027, 1, 4, 8, 58, 0, 0, time.UTC).Add(time.Duration(w.ahead.Add(int64(time.Millisecond))))
 	}
-	w.gate, err = gate.Open(store.Options{Dir: w.home, Now: now, Throwaway: true}, vault.Keys{File: filepath.Join(t.TempDir(), "key")})
-	w.must(err)
-	t.Cleanup(func() { w.must(w.gate.Close()) })
+	options, keys := store.Options{Dir: t.TempDir(), Now: now, Throwaway: true}, vault.Keys{File: filepath.Join(t.TempDir(), "key")}
+	w.open = func() *gate.Gate {
+		g, err := gate.Open(options, keys)
+		w.must(err)
+		t.Cleanup(func() { w.must(g.Close()) })
+		return g
+	}
+	w.gate = w.open()
 	w.owner = admin.Admin{Gate: w.gate, By: "olga"}
 	w.apply(w.policy)
 	w.play("grant ana ana")
@@ -205,7 +214,7 @@ func (w *world) last() (line audit.Line) {
 	return line
 }
 
-// bytesOfLog returns every leaf and all details.
+// bytesOfLog returns the details of every entry.
 func (w *world) bytesOfLog() (text string) {
 	w.must(w.gate.Store.Rows(1, 1<<40, func(r store.Row) error {
 		text += string(r.Details)
