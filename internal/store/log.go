@@ -37,7 +37,7 @@ type state struct {
 // read returns the statement that fills st.
 func (st *state) read(d *dialect) statement {
 	return statement{
-		q:    `SELECT schema_version, epoch, sweep_due, size, frontier, earliest, latest, names, ` + d.clock + ` FROM head`,
+		q:    `SELECT schema_version, epoch, sweep_due, size, frontier, earliest, latest, names, ` + d.clock + ` FROM head WHERE id = 1`,
 		dest: []any{&st.schema, &st.epoch, &st.sweepDue, &st.Size, &st.Frontier, &st.Open.Earliest, &st.Open.Latest, &st.Open.Names, &st.clock},
 	}
 }
@@ -67,7 +67,7 @@ func (tx *Tx) writeLog(epoch int64) {
 	}
 	if h.Size != tx.locked.Size || epoch != tx.locked.epoch {
 		c.add(statement{
-			q:    `UPDATE head SET epoch = $1, size = $2, frontier = $3, earliest = $4, latest = $5, names = $6`,
+			q:    `UPDATE head SET epoch = $1, size = $2, frontier = $3, earliest = $4, latest = $5, names = $6 WHERE id = 1`,
 			args: []any{epoch, h.Size, h.Frontier, h.Open.Earliest, h.Open.Latest, h.Open.Names},
 		})
 	}

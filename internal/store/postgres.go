@@ -28,6 +28,11 @@ CREATE TRIGGER head_no_retreat BEFORE UPDATE ON head FOR EACH ROW
   WHEN (NEW.size < OLD.size OR NEW.size = OLD.size AND NEW.frontier IS DISTINCT FROM OLD.frontier) EXECUTE FUNCTION append_only();
 `
 
+// postgresHead makes PostgreSQL clear away old versions of the head's row as it
+// goes. It does so only on a page that is past its fill factor, which rows this
+// wide would otherwise leave for a new page before they reach.
+const postgresHead = `ALTER TABLE head SET (fillfactor = 10);`
+
 // postgresSettings are set in each transaction, where neither a default of the
 // server nor a connection pooler can undo them. The server ends the session of
 // a node that freezes while it holds the lock, before the others give up.
@@ -47,7 +52,7 @@ func openPostgres(o Options) (*Store, error) {
 		lock: []statement{
 			{q: `BEGIN ISOLATION LEVEL READ COMMITTED`}, // so that what follows the lock sees what came before it
 			{q: postgresSettings, args: []any{ms(o.Timeout * 2 / 3), ms(o.Timeout / 3)}},
-			{q: `SELECT FROM head FOR UPDATE`},
+			{q: `SELECT FROM head WHERE id = 1 FOR UPDATE`},
 		},
 		snapshot: `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`,
 		clock:    `(extract(epoch FROM clock_timestamp()) * 1000000)::bigint`,
@@ -147,7 +152,7 @@ func createPostgres(c *conn) error {
 	}
 	// There is no head to lock yet. The number spells "procura".
 	if c.run(statement{q: `BEGIN ISOLATION LEVEL READ COMMITTED`}, statement{q: `SELECT pg_advisory_xact_lock(31651020127171169)`}, look) == nil && !exists {
-		_ = c.script(c.dialect.upgrade(0) + postgresGuards) // run reports it
+		_ = c.script(c.dialect.upgrade(0) + postgresGuards + postgresHead) // run reports it
 	}
 	if err := c.run(statement{q: `COMMIT`}); err != nil {
 		return fmt.Errorf("creating its tables: %w; run `procura database setup` as the database's owner", err)

@@ -33,6 +33,22 @@ func TestAppendingTakesTwoRoundTrips(t *testing.T) {
 	}
 }
 
+// Transactions in other databases hold old rows back too, so it runs alone.
+func TestTheHeadStaysSmall(t *testing.T) {
+	db := testenv.Postgres(t)
+	s := open(t, Options{URL: db.URL})
+	for range 200 {
+		must(t, s.Update(func(tx *Tx) error {
+			tx.Head.Size++
+			tx.Head.Open.Names = make([]byte, 1600)
+			return nil
+		}))
+	}
+	if small := db.Query(`SELECT pg_relation_size('head') < 10 * 8192`); small != "t" {
+		t.Errorf("the head's one row takes %s bytes", db.Query(`SELECT pg_relation_size('head')`))
+	}
+}
+
 func TestCommitsAreSynchronousAndTimedByTheDatabase(t *testing.T) {
 	t.Parallel()
 	s := open(t, Options{URL: testenv.Postgres(t).URL + "&synchronous_commit=off&default_transaction_isolation=serializable"})

@@ -125,7 +125,7 @@ func (s *Store) Now() time.Time { return s.now().UTC().Truncate(time.Microsecond
 // Sync brings reads up to date with what other processes have committed.
 func (s *Store) Sync() error {
 	var schema, epoch, clock int64
-	if err := s.get(`SELECT schema_version, epoch, `+s.dialect.clock+` FROM head`, nil, &schema, &epoch, &clock); err != nil {
+	if err := s.get(`SELECT schema_version, epoch, `+s.dialect.clock+` FROM head WHERE id = 1`, nil, &schema, &epoch, &clock); err != nil {
 		return err
 	}
 	s.setClock(clock)
