@@ -92,7 +92,10 @@ func (d *disguise) learnEntry(e *Entry) {
 	}
 	d.learnText(l.Resource + " " + l.Purpose)
 	facts, _ := l.Facts.MarshalJSON() // they were read from JSON
-	docs := []jsontext.Value{facts, l.Args, l.Data}
+	docs := []jsontext.Value{facts, l.Data}
+	if l.Audience != action.Tunnels { // a tunnel's address is nobody's home
+		docs = append(docs, l.Args)
+	}
 	if in := e.Input; in != nil {
 		docs = slices.AppendSeq(docs, maps.Values(in.Records))
 		for _, g := range in.Chain {

@@ -60,7 +60,7 @@ func serviceKey(path []string) string {
 // isPrivate reports whether a key tells of people or places, and decides nothing.
 func isPrivate(path []string) bool {
 	return slices.Equal(path, []string{"users"}) ||
-		len(path) == 3 && path[0] == "agents" && (path[2] == "hosts" || path[2] == "write") ||
+		len(path) == 3 && path[0] == "agents" && path[2] == "write" ||
 		slices.Contains([]string{"ca", "login", "oauth", "per_user", "env"}, serviceKey(path))
 }
 
@@ -72,7 +72,7 @@ func (d *disguise) scalar(text string, path []string, literal *regexp.Regexp) st
 		return "https://service.invalid"
 	case serviceKey(path) == "auth":
 		return "none"
-	case path[len(path)-1] == "description":
+	case serviceKey(path) != "" || path[len(path)-1] == "description":
 		return d.text(text)
 	}
 	return literal.ReplaceAllStringFunc(text, func(s string) string { return d.replace(redact.Keys(s)) })

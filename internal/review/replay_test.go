@@ -2,12 +2,14 @@ package review_test
 
 import (
 	"cmp"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/policytest"
 	"github.com/procura/procura/internal/replay"
@@ -79,6 +81,20 @@ func TestWhatOneToolCallsSensitiveIsNowhereInABundle(t *testing.T) {
 	w.play("ana pay GET /bands/ana -> allow")
 	if _, file := w.bundle(); !strings.Contains(file, `"salary":"***"`) {
 		t.Error(file)
+	}
+}
+
+func TestATunnelIsReplayed(t *testing.T) {
+	t.Parallel()
+	w, far := newWorld(t), httptest.NewServer(nil)
+	defer far.Close()
+	address := far.Listener.Addr().String()
+	w.apply(w.policy + `agents: {office: {scopes: ["*"], hosts: ["` + address + `"]}}`)
+	conn, err := w.gate.Tunnel(t.Context(), w.as("ana"), action.Tunnel{Address: address})
+	w.must(err)
+	w.must(conn.Close())
+	if b, _ := w.bundle(); b.Replay(nil)[0].Status != replay.Same {
+		t.Errorf("%+v", b.Replay(nil))
 	}
 }
 
