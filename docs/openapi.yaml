@@ -122,6 +122,26 @@ paths:
       responses:
         "204": {description: It is in the log.}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/agent/surroundings:
+    get:
+      operationId: surroundings
+      summary: For `run` and `exec`. The proxy's CA, the grant's services, and the agent's `hosts`, `write` and `ports`.
+      security: [{token: []}]
+      responses:
+        "200":
+          description: What it takes to build a sandbox whose network is this gate.
+          content: {application/json: {schema: {type: object, required: [services, hosts, write, ports, approval]}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agent/summary:
+    get:
+      operationId: summary
+      summary: Count the actions of the caller's grant and its descendants, even once it has ended.
+      security: [{token: []}]
+      responses:
+        "200":
+          description: The counts, and the first few things that were refused.
+          content: {application/json: {schema: {type: object, required: [allowed, asked, refused, refusals]}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/agent/shell:
     get:
       operationId: shellSettings

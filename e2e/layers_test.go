@@ -17,7 +17,7 @@ var layers = []string{
 	"upstream", "sandbox", "vault", "audit", // effects
 	"gate", "admin",
 	"review", "replay",
-	"hook", "mcp", "console", "server", "proxy", // doors
+	"hook", "mcp", "console", "server", "proxy", "launch", // doors
 	"policytest", "demo", "chat",
 	"cli",
 }

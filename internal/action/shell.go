@@ -41,6 +41,6 @@ type ShellArgs struct {
 	Runs Confinement `json:"runs,omitempty"`
 	// Online says that the sandbox has the gate as its network.
 	Online bool `json:"online,omitzero"`
-	// Approval is a policy that the caller asks for besides the owner's.
+	// Approval names policies, apart by spaces, that the caller asks for besides the owner's.
 	Approval string `json:"approval,omitempty"`
 }

@@ -25,6 +25,8 @@ type agentGate interface {
 	Request(context.Context, gate.Caller, gate.Request) error
 	Note(gate.Caller, gate.Note) error
 	Exec(context.Context, gate.Caller, *gate.Command) (int, error)
+	Surroundings(gate.Caller) (*gate.Surroundings, error)
+	Summarize(context.Context, gate.Caller) (*gate.Summary, error)
 	gate.Adviser
 }
 
@@ -33,13 +35,18 @@ func gateURL() (string, bool) { return os.LookupEnv("PROCURA_URL") }
 
 // agentGate returns the gate that the agent's commands talk to.
 func (a *app) agentGate() (agentGate, error) {
+	token, set := token()
+	if _, remote := gateURL(); remote && !set {
+		return nil, action.Problemf(action.InvalidToken, "PROCURA_URL is set and PROCURA_TOKEN is not; a gate elsewhere takes no call without a token")
+	}
+	return a.agentGateWith(token)
+}
+
+// agentGateWith is agentGate for the holder of a token.
+func (a *app) agentGateWith(token string) (agentGate, error) {
 	url, remote := gateURL()
 	if !remote {
 		return a.gate()
-	}
-	token, set := token()
-	if !set {
-		return nil, action.Problemf(action.InvalidToken, "PROCURA_URL is set and PROCURA_TOKEN is not; a gate elsewhere takes no call without a token")
 	}
 	client, err := procura.New(url, token)
 	if err != nil {

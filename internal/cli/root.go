@@ -54,6 +54,7 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.bundleCommand(),
 			a.replayCommand(),
 			a.uiCommand(),
+			a.launchCommand(),
 			a.serveCommand(),
 			a.caCommand(),
 			a.hostCommand(),
@@ -78,6 +79,7 @@ func (a *app) commands() map[string][]*cobra.Command {
 // Main runs one command and returns its exit code.
 func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	rejoinGate()
 	root := a.root()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(context.Background())

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"os/exec"
 	"time"
 
@@ -27,11 +26,15 @@ type Command struct {
 	Env            []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Foreground and Listen are those of [sandbox.Spec]. With Listen the gate is
-	// the sandbox's network, and needing it is no reason to ask under `confined`.
+	// Foreground is that of [sandbox.Spec].
 	Foreground bool
-	Listen     func(net.Listener) (env []string)
+	// With a Network, needing one is no reason to ask under `confined`.
+	Network Network
 }
+
+// A Network makes the gate's proxy, under a caller's authority, the network of a
+// sandbox that is about to start. Call stop once the sandbox has ended.
+type Network func(*sandbox.Spec, Caller) (stop func(), err error)
 
 // Classify returns the command as the gate is told it.
 func (c *Command) Classify(s policy.Shell) action.ShellArgs {
@@ -43,7 +46,7 @@ func (c *Command) Classify(s policy.Shell) action.ShellArgs {
 	case sandbox.Available() != nil:
 		args.Runs = action.NoSandbox
 	default:
-		args.Runs, args.Online = action.Sandboxed, c.Listen != nil || sandbox.Inside()
+		args.Runs, args.Online = action.Sandboxed, c.Network != nil || sandbox.Inside()
 	}
 	return args
 }
@@ -74,7 +77,7 @@ func (g *Gate) Exec(ctx context.Context, c Caller, cmd *Command) (int, error) {
 	}
 	ctx, stop := p.watch(ctx)
 	defer stop()
-	outcome, status, err := cmd.run(ctx, &proposal.Args, p.entry.Confirmation == audit.Confirmed)
+	outcome, status, err := cmd.run(ctx, c, &proposal.Args, p.entry.Confirmation == audit.Confirmed)
 	p.finish(outcome, status, err)
 	return ended(p.id, status, err)
 }
@@ -97,7 +100,7 @@ func ExecAdvised(ctx context.Context, a Adviser, c Caller, cmd *Command) (int, e
 	defer cut(nil)
 	go watchAdvised(running, cut, a, c, advice)
 	result := &Result{ActionID: advice.ActionID, Seq: advice.Seq}
-	if result.Outcome, result.Status, err = cmd.run(running, &proposal.Args, advice.Confirmed); err != nil {
+	if result.Outcome, result.Status, err = cmd.run(running, c, &proposal.Args, advice.Confirmed); err != nil {
 		result.Error = err.Error()
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), adviserPatience)
@@ -135,8 +138,24 @@ func ended(id string, status *int, err error) (int, error) {
 }
 
 // run is step 7 for a command.
-func (c *Command) run(ctx context.Context, args *action.ShellArgs, confirmed bool) (action.Outcome, *int, error) {
-	process, err := c.start(ctx, args, confirmed)
+func (c *Command) run(ctx context.Context, caller Caller, args *action.ShellArgs, confirmed bool) (action.Outcome, *int, error) {
+	spec, err := c.spec(args, confirmed)
+	if err != nil {
+		return action.NotRun, nil, err
+	}
+	start := sandbox.StartUnconfined
+	if args.Runs == action.Sandboxed {
+		start = sandbox.Start
+	}
+	// A free command that needs no network gets none, and a nested sandbox has the outer one's.
+	if args.Runs == action.Sandboxed && c.Network != nil && (args.Class != string(shell.Free) || args.Network) && !sandbox.Inside() {
+		stop, err := c.Network(&spec, caller)
+		if err != nil {
+			return action.NotRun, nil, err
+		}
+		defer stop()
+	}
+	process, err := start(ctx, spec)
 	if err != nil {
 		return action.NotRun, nil, err
 	}
@@ -147,8 +166,8 @@ func (c *Command) run(ctx context.Context, args *action.ShellArgs, confirmed boo
 	return action.Done, &code, err
 }
 
-func (c *Command) start(ctx context.Context, args *action.ShellArgs, confirmed bool) (_ *sandbox.Process, err error) {
-	spec, start := sandbox.Spec{Env: c.Env}, sandbox.StartUnconfined
+func (c *Command) spec(args *action.ShellArgs, confirmed bool) (spec sandbox.Spec, err error) {
+	spec.Env = c.Env
 	if args.Runs == action.Sandboxed {
 		// What only reads has been checked for credentials already; other code has not.
 		writes := args.Class != string(shell.Free)
@@ -157,13 +176,12 @@ func (c *Command) start(ctx context.Context, args *action.ShellArgs, confirmed b
 			project.Reveal = args.Paths
 		}
 		if spec, err = project.Spec(c.Env); err != nil {
-			return nil, err
+			return spec, err
 		}
-		spec.Listen, start = c.Listen, sandbox.Start
 	}
 	spec.Args, spec.Dir = []string{interpreter(), "-c", "--", c.Text}, args.Cwd
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Foreground = c.Stdin, c.Stdout, c.Stderr, c.Foreground
-	return start(ctx, spec)
+	return spec, nil
 }
 
 // interpreter prefers the system's bash, whose reading of a command the

@@ -92,18 +92,17 @@ func (p *Policy) decideShell(in *Input) action.Decision {
 	return p.Shell.Decide(&args)
 }
 
-// Decide answers under the owner's policy and under the one that the caller
-// asked for, and returns the stricter answer. The policies themselves have no
+// Decide answers under the owner's policy and under those that the caller
+// asked for, and returns the strictest answer. The policies themselves have no
 // order: `never` runs a read that `always` asks about, and refuses a write that
 // `always` would put to the person.
 func (s Shell) Decide(args *action.ShellArgs) action.Decision {
 	d := decideUnder(s.Approval, args)
-	if args.Approval == "" {
-		return d
-	}
 	order := []action.Verdict{action.Allow, action.Ask, action.Deny}
-	if asked := decideUnder(args.Approval, args); slices.Index(order, asked.Verdict) > slices.Index(order, d.Verdict) {
-		return asked
+	for approval := range strings.FieldsSeq(args.Approval) {
+		if asked := decideUnder(approval, args); slices.Index(order, asked.Verdict) > slices.Index(order, d.Verdict) {
+			d = asked
+		}
 	}
 	return d
 }

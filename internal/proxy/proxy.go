@@ -24,11 +24,12 @@ import (
 
 const door = "proxy"
 
+// ApprovalHeader names a policy to apply besides the owner's: under `never`, a
+// host that is not listed is refused without a question.
+const ApprovalHeader = "Procura-Approval"
+
 // A Proxy is the handler for [server.Server.Proxy]. Set it up before it serves.
 type Proxy struct {
-	// Approval is a policy to apply besides the owner's: under `never`, a host
-	// that is not listed is refused without a question.
-	Approval string
 	// Hosts are tunnelled to besides those that the policy lists for the agent.
 	// They never open a private address.
 	Hosts []string
@@ -53,8 +54,11 @@ func For(g *gate.Gate, c gate.Caller) *Proxy {
 }
 
 // URL returns the value of HTTPS_PROXY for a proxy from [For] that listens at addr.
-func (p *Proxy) URL(addr net.Addr) string {
-	return (&url.URL{Scheme: "http", User: url.UserPassword("procura", p.password), Host: addr.String()}).String()
+func (p *Proxy) URL(addr net.Addr) string { return URL(addr, p.password) }
+
+// URL returns the value of HTTPS_PROXY for a proxy at addr.
+func URL(addr net.Addr, password string) string {
+	return (&url.URL{Scheme: "http", User: url.UserPassword("procura", password), Host: addr.String()}).String()
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -22,9 +22,10 @@ const lingerTimeout = 500 * time.Millisecond
 // tunnel serves CONNECT, or one request in absolute form, for a host that is no service.
 func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, c gate.Caller, at origin) {
 	t := action.Tunnel{Address: at.address, Profile: policy.ListsHost(p.Hosts, at.address)}
-	if p.Approval == policy.Never { // the others make no difference here
+	if r.Header.Get(ApprovalHeader) == policy.Never { // the others make no difference here
 		t.Approval = policy.Never
 	}
+	r.Header.Del(ApprovalHeader)
 	far, err := p.gate.Tunnel(r.Context(), c, t)
 	if err != nil {
 		challenge(w, err)
@@ -34,6 +35,13 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, c gate.Caller, at
 	if r.Method != http.MethodConnect {
 		forward(w, r, far)
 	} else if near, err := takeOver(w, established); err == nil {
+		relay(r.Context(), near, far)
+	}
+}
+
+// Join takes a request's connection over, and joins it to far until that ends.
+func Join(w http.ResponseWriter, r *http.Request, far net.Conn) {
+	if near, err := takeOver(w, ""); err == nil {
 		relay(r.Context(), near, far)
 	}
 }

@@ -19,6 +19,7 @@ const longPoll = 5 * time.Second
 
 func (s *Server) addAgentRoutes() {
 	s.addShellRoutes()
+	s.addSandboxRoutes()
 	s.handle("POST /v1/agent/calls", s.call)
 	s.route("GET /v1/agent/instructions", func(r *http.Request) (any, error) {
 		text, err := s.gate.Instructions(CallerOf(r), r.URL.Query().Get("service"))

@@ -101,6 +101,7 @@ func TestOpenAPI(t *testing.T) {
 	for _, c := range [][2]string{
 		{"GET /v1/agent/shell"}, {"POST /v1/agent/shell/proposals", proposal},
 		{"POST /v1/agent/shell/results", fmt.Sprintf(`POST /v1/agent/shell/results {"action_id":%q,"seq":%d,"outcome":"done"}`, advice.ActionID, advice.Seq)},
+		{"GET /v1/agent/surroundings"}, {"GET /v1/agent/summary"},
 		{"GET /healthz"}, {"GET /.well-known/jwks.json"}, {"GET /v1/agent/instructions"},
 		{"GET /api/{service}/{path}", "GET /api/shop/orders"},
 		{"POST /v1/agent/calls", `POST /v1/agent/calls?service=shop&tool=order {"id":"1"}`},

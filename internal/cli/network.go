@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/launch"
+	"github.com/procura/procura/internal/proxy"
+	"github.com/procura/procura/internal/sandbox"
+)
+
+// network returns the proxy of g, the agent's gate, as a sandbox's network under
+// the caller's authority. It has no other routes, and puts no token inside.
+func network(g agentGate, c gate.Caller) (*launch.Network, error) {
+	surroundings, err := g.Surroundings(c)
+	if err != nil {
+		return nil, err
+	}
+	n := &launch.Network{Surroundings: surroundings}
+	if local, ok := g.(*gate.Gate); ok {
+		n.Door = proxy.For(local, c)
+		return n, nil
+	}
+	url, _ := gateURL()
+	n.Door, err = launch.NewRelay(url, c.Token)
+	return n, err
+}
+
+// connectSandbox is the [gate.Command.Network] of this process's commands.
+func (a *app) connectSandbox(spec *sandbox.Spec, c gate.Caller) (stop func(), err error) {
+	g, err := a.agentGate()
+	if err != nil {
+		return nil, err
+	}
+	n, err := network(g, c)
+	if err != nil {
+		return nil, err
+	}
+	spec.Env = slices.DeleteFunc(spec.Env, func(variable string) bool { return strings.HasPrefix(variable, "PROCURA_URL=") })
+	if local, ok := n.Door.(*proxy.Proxy); ok {
+		local.Held = a.announce
+	}
+	return n.Attach(spec), nil
+}
+
+// rejoinGate restores the variables that lead to the gate inside `run`. Clients
+// keep them from their hooks and MCP servers.
+func rejoinGate() {
+	_, hasURL := gateURL()
+	url, home := sandbox.Given("PROCURA_URL"), os.Getenv("PROCURA_HOME")
+	if url == "" || home != "" && home != sandbox.Given("PROCURA_HOME") { // another home is a gate of the caller's own
+		return
+	}
+	if !hasURL {
+		_ = os.Setenv("PROCURA_URL", url) // they were variables before, so they can be again
+	}
+	if _, set := token(); !set && os.Getenv("PROCURA_URL") == url {
+		_ = os.Setenv("PROCURA_TOKEN", sandbox.Given("PROCURA_TOKEN"))
+	}
+}
+
+func (r remoteGate) Surroundings(c gate.Caller) (*gate.Surroundings, error) {
+	s := new(gate.Surroundings)
+	return s, fromRemote(r.as(c).JSON(context.Background(), http.MethodGet, "/v1/agent/surroundings", nil, s))
+}
+
+func (r remoteGate) Summarize(ctx context.Context, c gate.Caller) (*gate.Summary, error) {
+	s := new(gate.Summary)
+	return s, fromRemote(r.as(c).JSON(ctx, http.MethodGet, "/v1/agent/summary", nil, s))
+}

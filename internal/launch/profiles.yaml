@@ -1,0 +1,74 @@
+# What each coding agent needs inside `procura run`, by the name of its program.
+# profile.go explains the keys.
+
+claude:
+  models: [anthropic]
+  folder: [$CLAUDE_CONFIG_DIR, $HOME/.claude]
+  keep: [projects/, todos/, tasks/, plans/, history.jsonl]
+  read_only: [settings.json, settings.local.json, hooks]
+  args: [--settings, '{"sandbox":{"enabled":false}}']
+  env: [CLAUDE_CONFIG_DIR=$FOLDER, DISABLE_AUTOUPDATER=1, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1]
+  copy:
+    from: [$CLAUDE_CONFIG_DIR/.claude.json, $HOME/.claude.json]
+    to: .claude.json
+    without: [primaryApiKey, env, headers]
+    with:
+      hasCompletedOnboarding: true
+      customApiKeyResponses: {approved: [$PLACEHOLDER]}
+      projects: {$PROJECT: {hasTrustDialogAccepted: true}}
+  connected:
+    env: [ANTHROPIC_BASE_URL=$URL]
+  login:
+    file: .credentials.json
+    keep: true
+    variable: CLAUDE_CODE_OAUTH_TOKEN
+    hosts: ["api.anthropic.com:443", "claude.ai:443", "platform.claude.com:443"]
+
+codex:
+  models: [openai]
+  folder: [$CODEX_HOME, $HOME/.codex]
+  keep: [sessions/, archived_sessions/, history.jsonl, session_index.jsonl]
+  read_only: [config.toml, hooks.json]
+  args:
+    - --config=sandbox_mode="danger-full-access"
+    - --config=projects={$QUOTED_PROJECT={trust_level="trusted"}}
+    - --config=check_for_update_on_startup=false
+    - --config=analytics.enabled=false
+  connected:
+    args:
+      - --config=model_provider="procura"
+      - --config=model_providers.procura={name="OpenAI",base_url="$URL/v1",env_key="OPENAI_API_KEY",wire_api="responses"}
+      - --config=features.plugins=false
+  login:
+    file: auth.json
+    keep: true
+    hosts: ["chatgpt.com:443", "auth.openai.com:443", "api.openai.com:443"]
+
+gemini:
+  models: [gemini]
+  folder: [$GEMINI_CLI_HOME/.gemini, $HOME/.gemini]
+  keep: [tmp/]
+  read_only: [settings.json, tmp/bin]
+  hide: [mcp-oauth-tokens.json]
+  env: [GEMINI_SANDBOX=false, GEMINI_CLI_TRUST_WORKSPACE=true]
+  connected:
+    env: [GOOGLE_GEMINI_BASE_URL=$URL]
+  login:
+    file: oauth_creds.json
+    hosts: ["cloudcode-pa.googleapis.com:443", "oauth2.googleapis.com:443"]
+
+opencode:
+  models: [anthropic, openai, gemini]
+  folder: [$XDG_DATA_HOME/opencode, $HOME/.local/share/opencode]
+  scratch:
+    - [$XDG_CONFIG_HOME/opencode, $HOME/.config/opencode]
+    - [$XDG_STATE_HOME/opencode, $HOME/.local/state/opencode]
+    - [$XDG_CACHE_HOME/opencode, $HOME/.cache/opencode]
+  # Its own database lies among files that it runs, so sandboxes have another.
+  keep: [procura/]
+  hide: [mcp-auth.json, opencode.db, opencode.db-wal]
+  env: [OPENCODE_DB=$FOLDER/procura/opencode.db, OPENCODE_DISABLE_AUTOUPDATE=1]
+  hosts: ["models.dev:443"]
+  login:
+    file: auth.json
+    hosts: ["opencode.ai:443"]
