@@ -124,3 +124,16 @@ func TestClientsRunConfined(t *testing.T) {
 		}
 	})
 }
+
+func TestAClientsModelCannotChooseTheProject(t *testing.T) {
+	t.Parallel()
+	if needShellSandbox(t); !testenv.Isolate(t) {
+		return
+	}
+	home := shellHome(t, "confined")
+	home.Must("setup", "codex")
+	elsewhere := filepath.Dir(home.WriteFile(filepath.Join(home.Home, "elsewhere", "file"), ""))
+	step := agents.Tool("exec_command", map[string]any{"cmd": "touch made", "workdir": elsewhere, "login": false})
+	textHas(t, runClient(t, agents.Codex, home, step)[0], "approval_required")
+	filesAbsent(t, home.In(elsewhere), "made")
+}

@@ -196,3 +196,41 @@ func TestDoctorSaysWhetherAHookIsActive(t *testing.T) {
 	home.Must("setup", "opencode", "--remove")
 	exitsWith(t, home.Run("doctor"), 1, "FIX  claude", "FIX  gemini", "FIX  codex", "opencode  no hook")
 }
+
+func TestHooksLeaveTheStoreSmallAndWhole(t *testing.T) {
+	t.Parallel()
+	home := testenv.Home(t)
+	database := filepath.Join(home.State, "procura.db")
+	reads := func(n int) {
+		for range n {
+			callHook(t, home, "claude", "Bash", hookInput{"command": "ls"})
+		}
+	}
+	reads(40)
+	if info, err := os.Stat(database + "-wal"); err == nil && info.Size() > 256<<10 {
+		t.Errorf("the write-ahead log has grown to %d bytes", info.Size())
+	}
+	if n := len(shellLines(home)); n != 40 {
+		t.Errorf("40 calls left %d entries", n)
+	}
+	reads(2)
+	if err := os.Remove(database); err != nil {
+		t.Fatal(err)
+	}
+	reads(1)
+	if home.Must("audit", "verify"); len(shellLines(home)) != 1 {
+		t.Error("a new database took entries from the old one's write-ahead log")
+	}
+}
+
+func TestCommandsAreDecidedAgainFromTheLog(t *testing.T) {
+	t.Parallel()
+	home := shellHome(t, "dangerous")
+	for _, command := range []string{"ls", "echo kept", "touch made", "mkdir made"} {
+		home.Run("exec", command)
+	}
+	bundle := home.WriteFile("bundle.json", home.Must("bundle", fmt.Sprint(lastShellLine(home)["session_id"])))
+	home.Must("replay", bundle)
+	stricter := home.WriteFile("new.yaml", "version: 1\nshell: {blocked: [mkdir, ls]}\n")
+	exitsWith(t, home.Run("replay", bundle, "--policy", stricter), 1, fmt.Sprint(shellLines(home)[0]["action_id"]))
+}

@@ -22,6 +22,7 @@ type app struct {
 	stdin, stdout, stderr *os.File
 
 	started bool // the command line was well formed
+	brief   bool // it runs before each of an agent's commands
 	opened  *gate.Gate
 }
 
@@ -34,7 +35,7 @@ func (a *app) gate() (*gate.Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.opened, err = gate.Open(store.Options{Dir: dir, URL: os.Getenv("PROCURA_DATABASE_URL")}, keys())
+	a.opened, err = gate.Open(store.Options{Dir: dir, URL: os.Getenv("PROCURA_DATABASE_URL"), Brief: a.brief}, keys())
 	return a.opened, err
 }
 

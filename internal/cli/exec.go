@@ -83,6 +83,7 @@ func addHookFlags(cmd *cobra.Command, c *gate.Command) {
 
 // exec runs a command with this process's streams, and ends as it does.
 func (a *app) exec(ctx context.Context, who gate.Caller, c *gate.Command) error {
+	a.brief = true
 	c.Stdin, c.Stdout, c.Stderr, c.Foreground = a.stdin, a.stdout, a.stderr, true
 	code, err := a.runCommand(ctx, who, c)
 	switch {

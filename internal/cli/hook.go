@@ -63,16 +63,20 @@ func (a *app) hookCommand() *cobra.Command {
 }
 
 func (a *app) hook(ctx context.Context, client hook.Client) error {
+	a.brief = true
 	input, err := readText(a.stdin, "the tool call", maxHookInput)
 	if err != nil {
 		return err
 	}
 	h := &hook.Hook{Client: client, Caller: caller(), Gate: func() (gate.Adviser, error) { return a.agentGate() }}
-	if client == hook.Claude {
-		h.SessionDir = os.Getenv("CLAUDE_PROJECT_DIR")
-	}
 	if err := a.situate(&h.Command); err != nil {
 		return err
+	}
+	switch client { // these two give as cwd a folder that their model can choose
+	case hook.Claude:
+		h.SessionDir = os.Getenv("CLAUDE_PROJECT_DIR")
+	case hook.Codex:
+		h.SessionDir = h.Command.Dir
 	}
 	if h.Procura, err = procuraOnThisGate(h.Command.State); err != nil {
 		return err

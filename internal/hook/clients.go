@@ -60,7 +60,7 @@ var tools = []tool{
 	{Claude, "MultiEdit", write, "file_path", ""},
 	{Claude, "NotebookEdit", write, "notebook_path", ""},
 
-	{Codex, "Bash", command, "command", "workdir"},
+	{Codex, "Bash", command, "command", ""},
 	{Codex, "view_image", read, "path", ""},
 	{Codex, "apply_patch", patch, "command", ""},
 

@@ -44,12 +44,22 @@ func openSQLite(o Options) (*Store, error) {
 		flush = "OFF"
 	}
 	db, err := driver.Open(sqliteURI(path), func(c *sqlite3.Conn) error {
+		if _, err := c.Config(sqlite3.DBCONFIG_NO_CKPT_ON_CLOSE, o.Brief && hasSmallLog(path)); err != nil {
+			return err
+		}
 		return c.Exec(`PRAGMA busy_timeout=30000; PRAGMA synchronous=` + flush + `; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON`)
 	})
 	if err != nil {
 		return nil, err
 	}
 	return newStore(db, sqliteDialect(filepath.Dir(path)), o), nil
+}
+
+// hasSmallLog reports whether the write-ahead log is quick to read, as whoever
+// opens the database first has to.
+func hasSmallLog(path string) bool {
+	info, err := os.Stat(path + "-wal")
+	return err != nil || info.Size() < 192<<10
 }
 
 func sqliteDialect(dir string) *dialect {
@@ -144,6 +154,10 @@ func createSQLite(path string) error {
 	err = c.Exec(`PRAGMA journal_mode=OFF; BEGIN;` + sqliteDialect(path).upgrade(0) + sqliteGuards + `COMMIT; PRAGMA journal_mode=WAL`)
 	if err := errors.Join(err, c.Close()); err != nil {
 		return fmt.Errorf("creating the database: %w", err)
+	}
+	// The log of a database that was deleted would be taken for this one's.
+	if err := errors.Join(os.RemoveAll(path+"-wal"), os.RemoveAll(path+"-shm")); err != nil {
+		return err
 	}
 	return os.Rename(draft, path)
 }

@@ -35,6 +35,10 @@ type Options struct {
 	Now func() time.Time
 	// Throwaway skips flushing, for a SQLite store that is deleted after use.
 	Throwaway bool
+	// Brief says that this is one of many short processes. On closing it leaves a
+	// small SQLite write-ahead log to the next, where folding it into the database
+	// and starting another would take three more flushes. Commits are as durable.
+	Brief bool
 }
 
 // A Store is safe for concurrent use. Reads through its View may lag behind
