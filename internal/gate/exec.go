@@ -38,7 +38,7 @@ type Network func(*sandbox.Spec, Caller) (stop func(), err error)
 
 // Classify returns the command as the gate is told it.
 func (c *Command) Classify(s policy.Shell) action.ShellArgs {
-	args := c.Place.Command(c.Text, s)
+	args := c.Command(c.Text, s)
 	args.Approval = c.Approval
 	switch {
 	case c.Unconfined:

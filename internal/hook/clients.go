@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -156,7 +157,7 @@ func patched(text string) (use, error) {
 		}
 	}
 	if len(u.files) == 0 {
-		return use{}, fmt.Errorf("the patch names no file")
+		return use{}, errors.New("the patch names no file")
 	}
 	return u, nil
 }

@@ -42,7 +42,7 @@ func (h *Hook) proposeCommand(p *gate.Proposal, c *gate.Command, u use, settings
 }
 
 func asClientRuns(c *gate.Command, u use, settings policy.Shell) action.ShellArgs {
-	args := c.Place.Command(c.Text, settings)
+	args := c.Command(c.Text, settings)
 	if args.Runs = action.InClient; sandbox.Inside() {
 		args.Runs, args.Online = action.Sandboxed, true
 	}

@@ -36,7 +36,7 @@ func (s Setup) editGroups(d *document, event string, ours group) (at position, e
 		removeIfEmpty(hooks, event)
 		removeIfEmpty(d.root, "hooks")
 	case shared && !sameJSON(memberOf(groups.Elements[at.group], "matcher"), ours.Matcher):
-		err = errors.New("Procura's hook shares a group whose matcher leaves tools out; take it out of that group first")
+		err = errors.New("the hook shares a group whose matcher leaves tools out; take it out of that group first")
 	case shared:
 		err = d.replace(&handlers.Elements[at.handler], ours.Hooks[0], 5)
 	case at.group >= 0:
