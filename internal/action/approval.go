@@ -1,6 +1,9 @@
 package action
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Status is the state of an approval.
 type Status string
@@ -28,7 +31,7 @@ type Approval struct {
 
 	User   string `json:"user_id"`
 	Issuer string `json:"user_issuer"`
-	// Approver is the one user who may answer.
+	// Approver is the one user who may answer, or a role: see ApproverRole.
 	Approver string `json:"approver"`
 	// Agents is the chain that asks, the acting agent first.
 	Agents        []string `json:"agents"`
@@ -71,3 +74,12 @@ func (a *Approval) StatusAt(now time.Time) Status {
 	}
 	return a.Status
 }
+
+// ApproverRole returns the role whose holders may answer, all but the user
+// themselves, if the policy named the approver as "role:NAME".
+func (a *Approval) ApproverRole() (role string, ok bool) {
+	return strings.CutPrefix(a.Approver, RolePrefix)
+}
+
+// RolePrefix marks an approver that is a role.
+const RolePrefix = "role:"

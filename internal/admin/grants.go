@@ -67,7 +67,8 @@ func (a Admin) Grants(sel store.Selector, all bool) ([]*grant.Grant, error) {
 }
 
 // Revoke ends the selected grants and their descendants, and returns those that
-// were in force. A session that is selected whole takes no new grants.
+// were in force. A session that is selected whole takes no new grants, and a
+// user who is loses their sign-ins.
 func (a Admin) Revoke(sel store.Selector) (revoked []*grant.Grant, err error) {
 	if sel == (store.Selector{}) {
 		return nil, errors.New("say what to revoke: a grant, a session, a user or an agent")
@@ -78,6 +79,11 @@ func (a Admin) Revoke(sel store.Selector) (revoked []*grant.Grant, err error) {
 		}
 		if sel == (store.Selector{Session: sel.Session}) {
 			if err := tx.CloseSession(sel.Session); err != nil {
+				return err
+			}
+		}
+		if sel == (store.Selector{User: sel.User}) {
+			if err := stopPerson(tx, sel.User); err != nil {
 				return err
 			}
 		}

@@ -98,6 +98,18 @@ func errNoSession(id string) error {
 // Grant mints a grant for a user whom the host has signed in.
 func (h Host) Grant(spec grant.Spec) (issued gate.Issued, err error) {
 	spec.User.Issuer, spec.User.Apart = h.admin.By, !h.host.SameUsers
+	return h.mint(spec, func(*store.View) error {
+		for _, prefix := range []string{gate.HostPrefix, grant.PersonPrefix, action.RolePrefix} {
+			if strings.HasPrefix(spec.User.ID, prefix) {
+				return action.Problemf(action.OutOfScope, "a user's id cannot start with %q", prefix)
+			}
+		}
+		return nil
+	})
+}
+
+// mint makes one of the host's grants, if checkUser lets it.
+func (h Host) mint(spec grant.Spec, checkUser func(*store.View) error) (issued gate.Issued, err error) {
 	if spec.Session == "" {
 		spec.Session = action.NewID("ses")
 	}
@@ -111,8 +123,9 @@ func (h Host) Grant(spec grant.Spec) (issued gate.Issued, err error) {
 			return action.Problemf(action.OutOfScope, "the session %.100q is not this host's; choose another id, or leave it out", spec.Session)
 		case spec.Life > maxHostLife:
 			return action.Problemf(action.OutOfScope, "a host's grant lasts at most %s", maxHostLife)
-		case strings.HasPrefix(spec.User.ID, gate.HostPrefix):
-			return action.Problemf(action.OutOfScope, "a user's id cannot start with %q", gate.HostPrefix)
+		}
+		if err := checkUser(&tx.View); err != nil {
+			return err
 		}
 		issued, err = h.admin.issue(tx, spec, h.host.Name)
 		return err
@@ -199,7 +212,7 @@ func (h Host) Answer(id, user, digest string, approve bool) (*action.Approval, e
 	if err != nil {
 		return nil, err
 	}
-	if user != a.Approver {
+	if _, role := a.ApproverRole(); role || user != a.Approver { // a role is answered for in the console
 		leaf := audit.Leaf{Kind: audit.KindApproval, Event: "refused", ApprovalID: id, User: a.User, Session: a.Session}
 		return nil, h.refused(leaf, action.Problemf(action.NotPermitted, "%.100q is not the approver of %s", user, id))
 	}

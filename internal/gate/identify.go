@@ -9,8 +9,8 @@ import (
 	"github.com/procura/procura/internal/store"
 )
 
-// localIdle is the pause after which local calls start a new grant and session.
-const localIdle = time.Hour
+// Idle is the pause after which a grant that renews itself gives way to a new one.
+const Idle = time.Hour
 
 func errUnknownToken() *action.Problem {
 	return action.Problemf(action.InvalidToken, "the token is empty, expired long ago, or is not one that this gate issued")
@@ -46,7 +46,7 @@ func (g *Gate) LocalGrant(user string) (string, error) {
 		switch current, err = localGrant(&tx.View, user); {
 		case err != nil || current != nil && current.Revoked:
 			return err
-		case current != nil && tx.Now.Sub(current.Expires) < localIdle:
+		case current != nil && tx.Now.Sub(current.Expires) < Idle:
 			return Renew(tx, current, grant.DefaultLife)
 		}
 		current = grant.Root(grant.Spec{User: grant.User{Issuer: grant.OwnerIssuer, ID: user}, Agent: grant.LocalAgent}, tx.Now)

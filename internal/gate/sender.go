@@ -1,11 +1,10 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
-	"time"
+	"strings"
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/grant"
@@ -116,24 +115,14 @@ func (n network) refresh(ctx context.Context, s *policy.Service, slot vault.Slot
 	return secret.Value, err
 }
 
-// ExchangeOAuth returns old with a new access token.
-func (g *Gate) ExchangeOAuth(ctx context.Context, s *policy.Service, old vault.Secret) (vault.Secret, error) {
-	spec := upstream.OAuthSpec{TokenURL: s.OAuth.TokenURL, ClientID: s.OAuth.ClientID, Scopes: s.OAuth.Scopes}
-	token, err := g.Upstream.OAuth(ctx, TargetOf(s), spec, old.ClientSecret, old.Refresh)
-	if err != nil {
-		return old, err
-	}
-	if !token.Expires.IsZero() { // renew it a little before the service would refuse it
-		token.Expires = token.Expires.Add(-min(time.Until(token.Expires)/10, time.Minute))
-	}
-	return vault.Secret{Value: token.Access, Expires: token.Expires, ClientSecret: old.ClientSecret, Refresh: cmp.Or(token.Refresh, old.Refresh)}, nil
-}
-
 // notConnected says how the owner can supply a secret that is missing or spent.
 func notConnected(slot vault.Slot, err error) *action.Problem {
 	_, refused := errors.AsType[*upstream.Error](err)
 	if !refused && !errors.Is(err, vault.ErrMissing) && !errors.Is(err, vault.ErrRebound) && !errors.Is(err, errLoginExpired) {
 		return action.AsProblem(err)
+	}
+	if strings.HasPrefix(slot.User, grant.PersonPrefix) {
+		return action.Problemf(action.NotConnected, "%s is not connected: %v; the user can connect their account under Services in the gate's console", slot.Service, err)
 	}
 	command := "procura connect " + slot.Service
 	if slot.User != "" {

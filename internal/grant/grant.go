@@ -22,6 +22,9 @@ const (
 	LocalAgent = "local"
 	// OwnerIssuer vouches for the users that the owner names.
 	OwnerIssuer = "local"
+	// PersonPrefix starts the id of a user of the identity provider. The issuer's
+	// address and the subject follow, so that no other user has that id.
+	PersonPrefix = "oidc:"
 )
 
 // A User is a subject and the party that vouches for it.
@@ -55,6 +58,8 @@ type Grant struct {
 	// Host is the application that minted the root of the chain, if one did.
 	Host    string `json:"host,omitempty"`
 	Purpose string `json:"purpose,omitempty"`
+	// SignIn is the sign-in on a person's machine that started this root grant, if one did.
+	SignIn string `json:"sign_in_id,omitempty"`
 
 	Services  Patterns `json:"services"`
 	Scopes    Patterns `json:"scopes"`

@@ -23,6 +23,7 @@ type Spec struct {
 	User                              User
 	Agent, Instance, Session, Purpose string
 	Services, Scopes, Resources       Patterns
+	SignIn                            string
 	Life                              time.Duration
 	Uses                              int64
 }
@@ -65,6 +66,7 @@ func Root(s Spec, now time.Time) *Grant {
 		Agent:     s.Agent,
 		Instance:  cmp.Or(s.Instance, action.NewID("inst")),
 		Purpose:   s.Purpose,
+		SignIn:    s.SignIn,
 		Services:  orElse(s.Services, All()),
 		Scopes:    orElse(s.Scopes, All()),
 		Resources: orElse(s.Resources, All()),

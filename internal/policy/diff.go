@@ -86,7 +86,10 @@ func inWords(raw jsontext.Value) string {
 }
 
 func (p *Policy) outline() map[string]item {
-	out := map[string]item{"limits": itemOf(p, "shell", "agents", "roles", "users"), "shell": itemOf(p.Shell)}
+	out := map[string]item{"limits": itemOf(p, "shell", "agents", "roles", "users", "sign_in"), "shell": itemOf(p.Shell)}
+	if p.SignIn != nil {
+		out["sign_in"] = p.SignIn.item()
+	}
 	if p.Agents != nil {
 		out["agents: only those listed may act"] = item{}
 	}
@@ -109,9 +112,7 @@ func (p *Policy) outline() map[string]item {
 			continue
 		}
 		out["service "+name] = itemOf(s)
-		if s.CA != "" {
-			out["service "+name]["ca"] = fmt.Sprintf("certificates %.6x", sha256.Sum256([]byte(s.CA)))
-		}
+		out["service "+name].addCA(s.CA)
 		for _, t := range s.Tools() {
 			out["tool "+name+"."+t.Name] = t.item()
 		}
@@ -145,5 +146,11 @@ func (t *Tool) item() item {
 func (it item) addExpr(key string, e *Expr) {
 	if e != nil {
 		it[key] = strings.ReplaceAll(e.Source, "\n", " ")
+	}
+}
+
+func (it item) addCA(pem string) {
+	if pem != "" {
+		it["ca"] = fmt.Sprintf("certificates %.6x", sha256.Sum256([]byte(pem)))
 	}
 }

@@ -70,7 +70,7 @@ func compile(source string) (cel.Program, error) {
 	return env.PlanProgram(tree, cel.CostLimit(maxCost), cel.EvalOptions(cel.OptOptimize))
 }
 
-func (e *Expr) eval(v *vars) (ref.Val, error) {
+func (e *Expr) eval(v cel.Activation) (ref.Val, error) {
 	if e.Source == "true" || e.Source == "false" {
 		return types.Bool(e.Source == "true"), nil
 	}
@@ -86,7 +86,7 @@ func (e *Expr) eval(v *vars) (ref.Val, error) {
 }
 
 // holds evaluates a condition.
-func (e *Expr) holds(v *vars) (bool, error) {
+func (e *Expr) holds(v cel.Activation) (bool, error) {
 	out, err := e.eval(v)
 	if err != nil {
 		return false, err

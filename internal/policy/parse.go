@@ -72,12 +72,16 @@ func (r *reader) document(n *yaml.Node) *document {
 		"shell":    func(n *yaml.Node) { r.shell(n, &p.Shell) },
 		"roles":    nil, // these two refer to the services
 		"agents":   nil,
+		"sign_in":  nil, // refers to the agents
 	})
 	if n := found["roles"]; n != nil {
 		p.Roles = r.roles(n, d)
 	}
 	if n := found["agents"]; n != nil {
 		p.Agents = r.agents(n, d)
+	}
+	if n := found["sign_in"]; n != nil {
+		p.SignIn = r.signIn(n, p)
 	}
 	return d
 }
@@ -91,12 +95,7 @@ func (r *reader) limits(n *yaml.Node, p *Policy) {
 				p.OnBypass = choice
 			}
 		},
-		"approval_life": func(n *yaml.Node) {
-			var err error
-			if p.ApprovalLife, err = time.ParseDuration(n.Value); err != nil || p.ApprovalLife <= 0 {
-				r.fail(n, "expected a length of time such as 90s or 10m, not %s", quote(n.Value))
-			}
-		},
+		"approval_life": r.durationTo(&p.ApprovalLife),
 	})
 }
 

@@ -68,6 +68,9 @@ func (r *reader) service(p pair) (s *Service, tools *yaml.Node) {
 	if s.Auth == "oauth" && s.OAuth.TokenURL == "" {
 		r.fail(found["auth"], "`auth: oauth` needs `oauth: {token_url: URL}`")
 	}
+	if s.ByConsent() && (!s.PerUser || s.OAuth.ClientID == "") {
+		r.fail(found["oauth"], "`authorize_url` is for each user's consent, and needs `client_id` and `per_user: true`")
+	}
 	return s, found["tools"]
 }
 
@@ -87,9 +90,10 @@ func (r *reader) login(n *yaml.Node, l *Login) {
 
 func (r *reader) oauth(n *yaml.Node, o *OAuth) {
 	r.fields(n, "oauth", keys{
-		"token_url": func(n *yaml.Node) { o.TokenURL = r.url(n) },
-		"client_id": r.textTo(&o.ClientID),
-		"scopes":    r.listTo(&o.Scopes),
+		"authorize_url": func(n *yaml.Node) { o.AuthorizeURL = r.url(n) },
+		"token_url":     func(n *yaml.Node) { o.TokenURL = r.url(n) },
+		"client_id":     r.textTo(&o.ClientID),
+		"scopes":        r.listTo(&o.Scopes),
 	})
 }
 

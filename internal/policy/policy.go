@@ -41,6 +41,8 @@ type Policy struct {
 	Roles  map[string]Role  `json:"roles,omitzero"`
 	// Users holds each user's attributes.
 	Users map[string]map[string]jsontext.Value `json:"users,omitempty"`
+	// SignIn is nil unless the document names an identity provider.
+	SignIn *SignIn `json:"sign_in,omitempty"`
 
 	stored, text []byte
 	services     map[string]func() (*Service, error)
@@ -109,7 +111,13 @@ type OAuth struct {
 	TokenURL string   `json:"token_url"`
 	ClientID string   `json:"client_id,omitempty"`
 	Scopes   []string `json:"scopes,omitempty"`
+	// AuthorizeURL is where each user consents.
+	AuthorizeURL string `json:"authorize_url,omitempty"`
 }
+
+// ByConsent reports whether users connect their accounts by OAuth consent. The
+// service's shared secret is then the client's, and serves no call.
+func (s *Service) ByConsent() bool { return s.OAuth.AuthorizeURL != "" }
 
 // A Tool is one kind of request, with the rules for it.
 type Tool struct {

@@ -35,5 +35,6 @@ CREATE INDEX approvals_shape ON approvals (shape, created);
 CREATE INDEX approvals_credential ON approvals (credential_id, expires);
 CREATE INDEX approvals_expires ON approvals (expires);
 CREATE TABLE hosts (name TEXT PRIMARY KEY, key_hash TEXT NOT NULL UNIQUE, doc <bytes> NOT NULL);
+CREATE TABLE sign_ins (token_hash TEXT PRIMARY KEY, user_id TEXT NOT NULL, expires <int> NOT NULL, doc <bytes> NOT NULL);
 INSERT INTO head (id, schema_version) VALUES (1, 0);
 `

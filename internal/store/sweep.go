@@ -54,6 +54,8 @@ func (tx *Tx) sweep() (more bool, err error) {
 			keepGrants, func(id, hash string) { tx.touch("grant " + id); tx.touch("token " + hash) }},
 		{`DELETE FROM approvals WHERE id IN (SELECT id FROM approvals WHERE expires < $1 ORDER BY expires LIMIT $2) RETURNING id, status`,
 			keepMemory, func(_, _ string) {}},
+		{`DELETE FROM sign_ins WHERE token_hash IN (SELECT token_hash FROM sign_ins WHERE expires < $1 LIMIT $2) RETURNING token_hash, user_id`,
+			0, func(_, _ string) {}},
 		{`DELETE FROM histories WHERE (session_id, user_id) IN (SELECT session_id, user_id FROM histories h WHERE updated < $1
 			AND NOT EXISTS (SELECT 1 FROM grants g WHERE g.session_id = h.session_id) ORDER BY updated LIMIT $2) RETURNING session_id, user_id`,
 			keepMemory, func(session, user string) { tx.touch(historyKey(session, user)) }},

@@ -22,6 +22,7 @@ import (
 // A Token is what a sign-in yields.
 type Token struct {
 	Access  string
+	ID      string    // an OpenID Connect ID token, if one came along
 	Refresh string    // the refresh token to use next time, if there is one
 	Expires time.Time // zero if the service did not say
 }

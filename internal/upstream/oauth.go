@@ -27,7 +27,16 @@ type OAuthSpec struct {
 // the caller keeps other processes out until it has stored the result. Errors
 // are of type [*Error].
 func (c *Client) OAuth(ctx context.Context, t Target, spec OAuthSpec, clientSecret, refreshToken string) (Token, error) {
-	filter := redact.New(clientSecret, url.QueryEscape(clientSecret), refreshToken)
+	return c.token(ctx, t, spec, clientSecret, refreshToken, func(ctx context.Context, style oauth2.AuthStyle) (*oauth2.Token, error) {
+		return spec.fetch(ctx, style, clientSecret, refreshToken)
+	})
+}
+
+// token runs one request to a token endpoint. proof is what fetch offers for the token.
+func (c *Client) token(ctx context.Context, t Target, spec OAuthSpec, clientSecret, proof string,
+	fetch func(context.Context, oauth2.AuthStyle) (*oauth2.Token, error),
+) (Token, error) {
+	filter := redact.New(clientSecret, url.QueryEscape(clientSecret), proof)
 	s, err := c.newService(spec.TokenURL, roots{pem: t.CA, andSystem: !sameHost(t.URL, spec.TokenURL)})
 	if err != nil {
 		return Token{}, scrub(filter, fmt.Errorf("the OAuth token URL: %w", err))
@@ -43,9 +52,9 @@ func (c *Client) OAuth(ctx context.Context, t Target, spec OAuthSpec, clientSecr
 	if clientSecret == "" {
 		style = oauth2.AuthStyleInParams
 	}
-	token, err := spec.fetch(ctx, style, clientSecret, refreshToken)
+	token, err := fetch(ctx, style)
 	if style == oauth2.AuthStyleInHeader && clientRefused(err) {
-		token, err = spec.fetch(ctx, oauth2.AuthStyleInParams, clientSecret, refreshToken)
+		token, err = fetch(ctx, oauth2.AuthStyleInParams)
 	}
 	if err != nil {
 		return Token{}, scrub(filter, endpoint.explain(err))
@@ -53,7 +62,8 @@ func (c *Client) OAuth(ctx context.Context, t Target, spec OAuthSpec, clientSecr
 	if token.Expiry.IsZero() {
 		token.Expiry = jwtExpiry(token.AccessToken)
 	}
-	return Token{Access: token.AccessToken, Refresh: token.RefreshToken, Expires: token.Expiry}, nil
+	id, _ := token.Extra("id_token").(string)
+	return Token{Access: token.AccessToken, ID: id, Refresh: token.RefreshToken, Expires: token.Expiry}, nil
 }
 
 // sameHost tells a service's own token endpoint from an identity provider's,
@@ -71,10 +81,11 @@ func (spec OAuthSpec) fetch(ctx context.Context, style oauth2.AuthStyle, clientS
 		}
 		return config.Token(ctx)
 	}
-	config := oauth2.Config{
-		ClientID: spec.ClientID, ClientSecret: clientSecret, Endpoint: oauth2.Endpoint{TokenURL: spec.TokenURL, AuthStyle: style},
-	}
-	return config.TokenSource(ctx, &oauth2.Token{RefreshToken: refreshToken}).Token()
+	return spec.config(style, clientSecret).TokenSource(ctx, &oauth2.Token{RefreshToken: refreshToken}).Token()
+}
+
+func (spec OAuthSpec) config(style oauth2.AuthStyle, clientSecret string) *oauth2.Config {
+	return &oauth2.Config{ClientID: spec.ClientID, ClientSecret: clientSecret, Endpoint: oauth2.Endpoint{TokenURL: spec.TokenURL, AuthStyle: style}}
 }
 
 // clientRefused reports whether the server turned the request down before it
