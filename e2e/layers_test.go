@@ -16,7 +16,7 @@ var layers = []string{
 	"store",
 	"upstream", "sandbox", "vault", "audit", // effects
 	"gate", "admin",
-	"review", "replay",
+	"signin", "review", "replay",
 	"hook", "mcp", "console", "server", "proxy", "launch", // doors
 	"policytest", "demo", "chat",
 	"cli",
