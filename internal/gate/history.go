@@ -63,6 +63,9 @@ func (t *attempt) remember(tx *store.Tx) error {
 	if news {
 		h.Used = append(slices.Clip(h.Used), tool)
 	}
+	if call.IsTunnel() && d.Verdict == action.Allow && t.ruled == action.Ask && !slices.Contains(h.Hosts, call.Resource) {
+		h.Hosts, news = append(slices.Clip(h.Hosts), call.Resource), true
+	}
 	switch {
 	case d.Verdict == action.Ask && t.approval != nil && !slices.ContainsFunc(h.Asked, about(t.approval)):
 		h.Asked = append(slices.Clone(h.Asked[max(0, len(h.Asked)-maxPending+1):]), action.Question{ApprovalID: t.approval.ID, Denial: t.denial()})

@@ -160,6 +160,9 @@ func (c *Client) exchange(ctx context.Context, s *service, r Request, limit int)
 	if err == nil {
 		resp.Body, err = readBody(raw, gzipped, limit)
 	}
+	if err == nil && raw.ContentLength < 0 { // a service may answer a cut by ending its reply in good order
+		err = context.Cause(call.ctx)
+	}
 	if err != nil {
 		return nil, &Error{Sent: true, Status: resp.Status, Err: call.explain(s.base.Host, err)}
 	}
