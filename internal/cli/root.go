@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -94,6 +95,9 @@ func Main(args []string) int {
 	return code
 }
 
+// Commands returns the tree of commands, to be described rather than run.
+func Commands() *cobra.Command { return new(app).root() }
+
 func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting, cobra.EnableCaseInsensitive = false, true
 	root := &cobra.Command{
@@ -155,7 +159,7 @@ func (a *app) start(cmd *cobra.Command, _ []string) error {
 	if _, set := token(); set && top.GroupID == ownerGroup && top.Annotations[agentGroup] == "" {
 		return errOwnerOnly(top.Name())
 	}
-	return nil
+	return availableOn(runtime.GOOS, top.Name())
 }
 
 func errOwnerOnly(command string) error {
