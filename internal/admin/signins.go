@@ -160,17 +160,37 @@ func (v *Visitor) Renew(token string) error {
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		chain, err := tx.Chain(id)
-		switch {
-		case err != nil:
+		g, err := v.started(&tx.View, id)
+		if err != nil {
 			return err
-		case len(chain) != 1 || chain[0].SignIn != v.SignIn.ID:
-			return action.Problemf(action.NotFound, "this sign-in has no such grant")
-		case chain[0].Revoked:
+		}
+		if g.Revoked {
 			return errStopped("the grant " + id + " was revoked")
 		}
-		return gate.Renew(tx, chain[0], grant.DefaultLife)
+		return gate.Renew(tx, g, grant.DefaultLife)
 	})
+}
+
+// Revoke ends a grant that this sign-in started, with its descendants.
+func (v *Visitor) Revoke(id string) error {
+	return v.update(audit.KindRevocation, func(tx *store.Tx) error {
+		g, err := v.started(&tx.View, id)
+		if err == nil {
+			_, err = revokeEach(tx, []*grant.Grant{g}, v.User.ID)
+		}
+		return err
+	})
+}
+
+func (v *Visitor) started(view *store.View, id string) (*grant.Grant, error) {
+	chain, err := view.Chain(id)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	if len(chain) != 1 || chain[0].SignIn != v.SignIn.ID {
+		return nil, action.Problemf(action.NotFound, "this machine's sign-in started no such grant")
+	}
+	return chain[0], nil
 }
 
 // SignOut ends the sign-in, with the grants that it started.
