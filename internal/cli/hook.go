@@ -68,7 +68,14 @@ func (a *app) hook(ctx context.Context, client hook.Client) error {
 	if err != nil {
 		return err
 	}
-	h := &hook.Hook{Client: client, Caller: caller(), Gate: func() (gate.Adviser, error) { return a.agentGate() }}
+	h := &hook.Hook{Client: client, Caller: caller()}
+	h.Gate = func() (gate.Adviser, error) {
+		g, err := a.agentGate()
+		if _, remote := g.(remoteGate); remote { // on a signed-in machine too, the OS user is nobody there
+			h.Caller.LocalUser = ""
+		}
+		return g, err
+	}
 	if err := a.situate(&h.Command); err != nil {
 		return err
 	}

@@ -25,8 +25,8 @@ func network(g agentGate, c gate.Caller) (*launch.Network, error) {
 		n.Door = proxy.For(local, c)
 		return n, nil
 	}
-	url, _ := gateURL()
-	n.Door, err = launch.NewRelay(url, c.Token)
+	remote := g.(remoteGate)
+	n.Door, err = launch.NewRelay(remote.url, remote.token)
 	return n, err
 }
 

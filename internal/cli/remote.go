@@ -39,6 +39,11 @@ func (a *app) agentGate() (agentGate, error) {
 	if _, remote := gateURL(); remote && !set {
 		return nil, action.Problemf(action.InvalidToken, "PROCURA_URL is set and PROCURA_TOKEN is not; a gate elsewhere takes no call without a token")
 	}
+	if m, err := a.machine(); err != nil {
+		return nil, err
+	} else if m != nil {
+		return m.gate()
+	}
 	return a.agentGateWith(token)
 }
 
@@ -48,16 +53,23 @@ func (a *app) agentGateWith(token string) (agentGate, error) {
 	if !remote {
 		return a.gate()
 	}
-	client, err := procura.New(url, token)
+	g, err := remoteAt(url, token)
 	if err != nil {
 		return nil, fmt.Errorf("PROCURA_URL: %w", err)
 	}
-	return remoteGate{client}, nil
+	return g, nil
 }
 
-// A remoteGate calls with the token of its client. Each method passes its error
-// through fromRemote.
-type remoteGate struct{ client *procura.Client }
+// A remoteGate calls with its own token. Each method passes its error through fromRemote.
+type remoteGate struct {
+	client     *procura.Client
+	url, token string
+}
+
+func remoteAt(url, token string) (remoteGate, error) {
+	client, err := procura.New(url, token)
+	return remoteGate{client, url, token}, err
+}
 
 // as returns the client, waiting for approvals if the caller does.
 func (r remoteGate) as(c gate.Caller) *procura.Client {
@@ -122,11 +134,15 @@ func (r remoteGate) Instructions(c gate.Caller, service string) (string, error) 
 	return text, fromRemote(err)
 }
 
-func (r remoteGate) Delegate(c gate.Caller, s grant.Spec) (gate.Issued, error) {
-	g, err := r.as(c).Grant(context.Background(), procura.GrantSpec{
+func wireSpec(s grant.Spec) procura.GrantSpec {
+	return procura.GrantSpec{
 		User: s.User.ID, Agent: s.Agent, Instance: s.Instance, Session: s.Session, Purpose: s.Purpose,
 		Services: s.Services, Scopes: s.Scopes, Resources: s.Resources, TTLSeconds: s.Life.Seconds(), Uses: s.Uses,
-	})
+	}
+}
+
+func (r remoteGate) Delegate(c gate.Caller, s grant.Spec) (gate.Issued, error) {
+	g, err := r.as(c).Grant(context.Background(), wireSpec(s))
 	return gate.Issued(g), fromRemote(err)
 }
 

@@ -104,22 +104,30 @@ func (l *launching) run(ctx context.Context) error {
 
 // grant makes the agent's grant, which lasts until end is called or this process dies.
 func (l *launching) grant() (end func(), err error) {
-	g, err := l.agentGate()
+	m, err := l.machine()
 	if err != nil {
 		return nil, err
 	}
 	l.spec.Agent = cmp.Or(l.spec.Agent, l.program())
 	issue := l.issueOwn
-	if _, set := token(); set {
+	_, remote := gateURL()
+	if _, set := token(); set || remote {
 		issue = l.issueDelegated
+	} else if m != nil {
+		issue = func() (revoke func() error, err error) {
+			l.issued, revoke, err = m.issue(l.spec)
+			return revoke, err
+		}
 	}
-	revoke, err := issue(g)
+	revoke, err := issue()
 	if err != nil {
 		return nil, err
 	}
 	l.agent = gate.Caller{Token: l.issued.Token, Traceparent: caller().Traceparent}
 	release, err := launch.RevokeOnDeath(l.issued.Credential)
-	if err == nil {
+	if err == nil && m != nil {
+		l.via, err = remoteAt(m.url, l.issued.Token)
+	} else if err == nil {
 		l.via, err = l.agentGateWith(l.issued.Token)
 	}
 	if err != nil {
@@ -134,7 +142,7 @@ func (l *launching) grant() (end func(), err error) {
 	}), nil
 }
 
-func (l *launching) issueOwn(agentGate) (revoke func() error, err error) {
+func (l *launching) issueOwn() (revoke func() error, err error) {
 	owner, err := l.owner()
 	if err != nil {
 		return nil, err
@@ -155,7 +163,11 @@ func (l *launching) issueOwn(agentGate) (revoke func() error, err error) {
 }
 
 // issueDelegated renews nothing: a sub-grant ends with its parent at the latest.
-func (l *launching) issueDelegated(g agentGate) (revoke func() error, err error) {
+func (l *launching) issueDelegated() (revoke func() error, err error) {
+	g, err := l.agentGate()
+	if err != nil {
+		return nil, err
+	}
 	l.issued, err = g.Delegate(caller(), l.spec)
 	return func() error {
 		_, err := g.RevokeOwn(caller(), l.issued.Credential)

@@ -92,18 +92,25 @@ func loggedText(s string) string {
 	return s
 }
 
+// howToAnswer names the command or the page for the attempt's approval.
+func (t *attempt) howToAnswer() string {
+	if s := t.policy.SignIn; s != nil && t.approval.Issuer == s.Issuer {
+		return s.URL + policy.ConsolePath + "#/approvals/" + t.approval.ID
+	}
+	return "procura approve " + t.approval.ID
+}
+
 // problem returns what the caller is told when the attempt got no permit.
 func (t *attempt) problem() *action.Problem {
 	call, d := &t.in.Call, t.decision
 	p := action.Problemf(d.Code, "%s", loggedText(d.Reason))
 	switch {
 	case d.Verdict == action.Ask && call.IsShell():
-		p = action.Problemf(action.ApprovalRequired, "it %s, and waits for a person's approval: procura approve %s", p.Detail, t.approval.ID)
+		p = action.Problemf(action.ApprovalRequired, "it %s, and waits for a person's approval: %s", p.Detail, t.howToAnswer())
 	case d.Verdict == action.Ask && call.IsTunnel():
-		p = action.Problemf(action.ApprovalRequired, "a connection to %s waits for a person's approval: procura approve %s", call.Resource, t.approval.ID)
+		p = action.Problemf(action.ApprovalRequired, "a connection to %s waits for a person's approval: %s", call.Resource, t.howToAnswer())
 	case d.Verdict == action.Ask:
-		p = action.Problemf(action.ApprovalRequired, "%s on %s waits for a person's approval: procura approve %s",
-			call.Tool, call.Service, t.approval.ID)
+		p = action.Problemf(action.ApprovalRequired, "%s on %s waits for a person's approval: %s", call.Tool, call.Service, t.howToAnswer())
 	case d.Code == action.NotPermitted:
 		p.Detail = fmt.Sprintf("%s is not permitted here, or what it names does not exist", call.Tool)
 	case d.Code == action.LookupFailed:

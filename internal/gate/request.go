@@ -81,7 +81,7 @@ func (s *standing) ask(tx *store.Tx, r Request) (waits *action.Problem, err erro
 		return nil, t.problem()
 	}
 	waits = t.problem()
-	waits.Detail = "the request waits for the user's answer: procura approve " + t.approval.ID
+	waits.Detail = "the request waits for the user's answer: " + t.howToAnswer()
 	if !t.approval.Created.Equal(tx.Now) {
 		return waits, nil // it is in the log already
 	}

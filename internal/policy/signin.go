@@ -45,6 +45,9 @@ type SignIn struct {
 	MCPAudience string `json:"mcp_audience,omitempty"`
 }
 
+// ConsolePath is where the console is, under the gate's URL.
+const ConsolePath = "/console/"
+
 // Binding is a hash of everything that says where the client's secret goes.
 func (s *SignIn) Binding() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "procura sign-in 1 %+q", []string{s.Issuer, s.CA, s.ClientID})))

@@ -4,6 +4,8 @@ import (
 	"html/template"
 	"net/http"
 	"sync"
+
+	"github.com/procura/procura/internal/policy"
 )
 
 // A page has no script. Its button, if it has one, posts to the page's own address.
@@ -29,7 +31,7 @@ button { font: inherit; padding: .5rem 1rem }
 <h1>{{.Title}}</h1>
 {{range .Lines}}<p>{{.}}</p>{{end}}
 {{with .Code}}<p><code>{{.}}</code></p>{{end}}
-{{with .Button}}<form method="post"><button>{{.}}</button></form>{{else}}<p><a href="` + Console + `">Open the console</a></p>{{end}}
+{{with .Button}}<form method="post"><button>{{.}}</button></form>{{else}}<p><a href="` + policy.ConsolePath + `">Open the console</a></p>{{end}}
 </main>
 `))
 })

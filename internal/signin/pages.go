@@ -22,8 +22,6 @@ import (
 
 // Paths under the gate's URL.
 const (
-	// Console is where a browser that has signed in is sent.
-	Console = "/console/"
 	// Start sends a browser to the provider.
 	Start = "/signin/start"
 	// Callback is the redirect URI to register at the provider.
@@ -128,7 +126,7 @@ func (p *Provider) toConsole(w http.ResponseWriter, r *http.Request, s *policy.S
 		return err
 	}
 	http.SetCookie(w, cookie(s, "code", kept))
-	http.Redirect(w, r, s.URL+Console+"#code="+code, http.StatusSeeOther)
+	http.Redirect(w, r, s.URL+policy.ConsolePath+"#code="+code, http.StatusSeeOther)
 	return nil
 }
 
