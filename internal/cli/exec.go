@@ -124,6 +124,7 @@ func (a *app) situate(c *gate.Command) (err error) {
 	c.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { // Procura's own secrets, even from an unconfined command
 		return strings.HasPrefix(v, "PROCURA_DATABASE_URL=") || strings.HasPrefix(v, "PROCURA_ANCHOR_TOKEN=")
 	})
+	c.Network = a.connectSandbox
 	c.State, err = statePaths()
 	return err
 }

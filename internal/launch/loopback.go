@@ -3,7 +3,6 @@ package launch
 import (
 	"bytes"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -86,21 +85,28 @@ func basic(password string) string {
 type connecting struct {
 	net.Conn
 	in       io.Reader
+	answer   []byte
 	answered bool
 }
 
 func (c *connecting) Read(b []byte) (int, error) { return c.in.Read(b) }
 func (c *connecting) CloseWrite() error          { return upstream.CloseWrite(c.Conn) }
 
-// Write keeps the proxy's consent, which comes in one piece, from the program.
-// A refusal is passed on, and ends the connection.
+// Write keeps the proxy's consent from the program. A refusal is passed on, and
+// ends the connection.
 func (c *connecting) Write(b []byte) (int, error) {
 	if c.answered {
 		return c.Conn.Write(b)
 	}
-	if c.answered = bytes.HasPrefix(b, []byte("HTTP/1.1 200 ")); c.answered {
+	c.answer = append(c.answer, b...)
+	head, rest, whole := bytes.Cut(c.answer, []byte("\r\n\r\n"))
+	if !whole {
 		return len(b), nil
 	}
-	n, err := c.Conn.Write(b)
-	return n, errors.Join(err, net.ErrClosed)
+	if c.answered = true; !bytes.HasPrefix(head, []byte("HTTP/1.1 200 ")) {
+		rest = c.answer
+		defer c.Close()
+	}
+	_, err := c.Conn.Write(rest)
+	return len(b), err
 }
