@@ -109,8 +109,8 @@ func runInside(t *testing.T, home *testenv.Account, url string) {
 	home.WriteFile("victim", "")
 	r := home.Run(runArgs(`
 		say() { echo "$1: $(bash -c "$2" 2>&1 </dev/null | tr -d '\n')"; }
-		say curl 'curl -sS `+url+`/items'
-		say proxied 'curl -sS --noproxy "" `+url+`/items'
+		say curl 'curl -sS ` + url + `/items'
+		say proxied 'curl -sS --noproxy "" ` + url + `/items'
 		say get 'procura get api /items'
 		say bare 'env -i $(which procura) get api /items'
 		say exec 'procura exec "echo hi"'

@@ -52,8 +52,11 @@ type profile struct {
 type place []string
 
 // A start is how to start a client. Its Args go before the person's own, and its
-// Env gives way to theirs, except for what switches the client's sandbox off.
-type start struct{ Args, Env []string }
+// Settings are merged into the profile's Copy.
+type start struct {
+	Args, Env []string
+	Settings  object
+}
 
 // A Fitting is a profile applied to one run. With no profile it changes nothing.
 type Fitting struct {
@@ -166,13 +169,18 @@ func (f *Fitting) start(spec *sandbox.Spec, args []string) {
 		}
 		return all
 	}
-	own := expanded(f.Start.Args)
-	spec.Env = append(spec.Env, expanded(f.Start.Env)...)
-	if f.values["URL"] != "" {
-		own = append(own, expanded(f.Connected.Args)...)
-		spec.Env = append(expanded(f.Connected.Env), spec.Env...)
+	spec.Args = []string{args[0]}
+	for _, s := range f.starts() {
+		spec.Args, spec.Env = append(spec.Args, expanded(s.Args)...), append(spec.Env, expanded(s.Env)...)
 	}
-	spec.Args = slices.Concat(args[:1], own, args[1:])
+	spec.Args = append(spec.Args, args[1:]...)
+}
+
+func (f *Fitting) starts() []start {
+	if f.values["URL"] == "" {
+		return []start{f.Start}
+	}
+	return []start{f.Start, f.Connected}
 }
 
 // makeFolders makes what is missing, since only what exists can be mounted, and

@@ -6,17 +6,22 @@ claude:
   folder: [$CLAUDE_CONFIG_DIR, $HOME/.claude]
   keep: [projects/, todos/, tasks/, plans/, history.jsonl]
   read_only: [settings.json, settings.local.json, hooks]
+  hide: [backups]
   args: [--settings, '{"sandbox":{"enabled":false}}']
-  env: [CLAUDE_CONFIG_DIR=$FOLDER, DISABLE_AUTOUPDATER=1, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1]
+  env:
+    - CLAUDE_CONFIG_DIR=$FOLDER
+    - DISABLE_AUTOUPDATER=1
+    - CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
+    - CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1
   copy:
     from: [$CLAUDE_CONFIG_DIR/.claude.json, $HOME/.claude.json]
     to: .claude.json
     without: [primaryApiKey, env, headers]
-    with:
-      hasCompletedOnboarding: true
-      customApiKeyResponses: {approved: [$PLACEHOLDER]}
-      projects: {$PROJECT: {hasTrustDialogAccepted: true}}
+  settings:
+    hasCompletedOnboarding: true
+    projects: {$PROJECT: {hasTrustDialogAccepted: true}}
   connected:
+    settings: {customApiKeyResponses: {approved: [$PLACEHOLDER]}}
     env: [ANTHROPIC_BASE_URL=$URL]
   login:
     file: .credentials.json
@@ -49,10 +54,14 @@ gemini:
   folder: [$GEMINI_CLI_HOME/.gemini, $HOME/.gemini]
   keep: [tmp/]
   read_only: [settings.json, tmp/bin]
-  hide: [mcp-oauth-tokens.json]
   env: [GEMINI_SANDBOX=false, GEMINI_CLI_TRUST_WORKSPACE=true]
+  copy: {from: [$FOLDER/settings.json], to: settings.json, without: [env, headers]}
+  settings:
+    privacy: {usageStatisticsEnabled: false}
+    general: {enableAutoUpdate: false, enableAutoUpdateNotification: false}
   connected:
     env: [GOOGLE_GEMINI_BASE_URL=$URL]
+    settings: {security: {auth: {selectedType: gemini-api-key}}}
   login:
     file: oauth_creds.json
     hosts: ["cloudcode-pa.googleapis.com:443", "oauth2.googleapis.com:443"]
@@ -66,9 +75,9 @@ opencode:
     - [$XDG_CACHE_HOME/opencode, $HOME/.cache/opencode]
   # Its own database lies among files that it runs, so sandboxes have another.
   keep: [procura/]
-  hide: [mcp-auth.json, opencode.db, opencode.db-wal]
+  hide: [opencode.db, opencode.db-wal]
   env: [OPENCODE_DB=$FOLDER/procura/opencode.db, OPENCODE_DISABLE_AUTOUPDATE=1]
-  hosts: ["models.dev:443"]
+  hosts: ["models.opencode.ai:443"]
   login:
     file: auth.json
     hosts: ["opencode.ai:443"]

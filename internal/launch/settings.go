@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,18 +10,18 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tailscale/hujson"
 
 	"github.com/procura/procura/internal/sandbox"
 )
 
-// A settingsCopy is a JSON file that the client must write, and that also holds
-// keys and commands. The client gets a copy, which ends with the sandbox.
+// A settingsCopy is a JSON file of the client's that holds keys and commands.
+// The client gets a copy, which ends with the sandbox.
 type settingsCopy struct {
 	From place
 	To   string // in the profile's folder
-	// Without are the members to leave out, at any depth, and With are merged in.
+	// Without are the members to leave out, at any depth.
 	Without []string
-	With    object
 }
 
 type object = map[string]any
@@ -32,17 +33,29 @@ func (f *Fitting) copySettings(spec *sandbox.Spec) error {
 	from, settings := f.path(f.Copy.From), object{}
 	text, err := os.ReadFile(from)
 	if len(text) > 0 {
-		err = json.Unmarshal(text, &settings, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+		err = decodeSettings(text, &settings)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("reading %s (start its program once outside, which repairs it): %w", from, err)
+		return fmt.Errorf("reading the settings in %s: %w", from, err)
 	}
 	f.strip(settings)
-	if text, err = json.Marshal(f.merge(settings, f.Copy.With)); err != nil {
+	var merged any = settings
+	for _, s := range f.starts() {
+		merged = f.merge(merged, s.Settings)
+	}
+	if text, err = json.Marshal(merged); err != nil {
 		return err
 	}
 	addFile(spec, f.inFolder(f.Copy.To)[0], string(text))
 	return nil
+}
+
+func decodeSettings(text []byte, into *object) error {
+	text, err := hujson.Standardize(bytes.TrimPrefix(text, []byte("\ufeff")))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, into, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 }
 
 func (f *Fitting) strip(settings object) {

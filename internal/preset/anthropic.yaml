@@ -9,3 +9,6 @@ services:
       count_tokens: {request: POST /v1/messages/count_tokens, query: [beta], body: stream, response: stream, ask: false}
       models: {request: GET /v1/models, query: [beta, limit, before_id, after_id]}
       model: {request: "GET /v1/models/{model}", query: [beta]}
+      # What an organisation has laid down for Claude Code, which reads it at each start.
+      policy_limits: {request: GET /api/claude_code/policy_limits}
+      settings: {request: GET /api/claude_code/settings}

@@ -152,6 +152,11 @@ func (s *Spec) normalize() (err error) {
 		}
 	}
 	s.Write, s.Scratch = outermost(s.Write, nil), outermost(s.Scratch, s.Write)
+	for name := range s.Files {
+		if dir := resolve(filepath.Dir(name)); within(dir, s.Write...) { // the real file would be replaced
+			return fmt.Errorf("%s must stay as it is, but lies in a writable folder; work on it from outside the sandbox", dir)
+		}
+	}
 	if slices.Contains(s.Write, "/") {
 		return errors.New("the root folder cannot be writable; name the folders that the command needs")
 	}

@@ -6,7 +6,6 @@ import (
 	"math"
 	"os"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -60,9 +59,6 @@ func start(parent Conn, plan *Plan, guard *guard) (pid int, err error) {
 		if err := buildFileSystem(plan, guard); err != nil {
 			return 0, err
 		}
-		if err := writeFiles(plan.Files); err != nil {
-			return 0, err
-		}
 		if err := raiseLoopback(); err != nil {
 			return 0, fmt.Errorf("raising loopback: %w", err)
 		}
@@ -98,22 +94,6 @@ func connectParent(parent Conn, plan *Plan) error {
 		return nil
 	}
 	return os.WriteFile(stock+"/environ", []byte(strings.Join(plan.Env, "\x00")), 0o400)
-}
-
-// writeFiles never writes through a link that was there before.
-func writeFiles(files []string) error {
-	for file := range slices.Chunk(files, 2) {
-		_ = os.Remove(file[0]) // in a scratch folder, so the real one stays
-		f, err := os.OpenFile(file[0], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		_, err = f.WriteString(file[1])
-		if err = errors.Join(err, f.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // protectSelf keeps this process's memory and descriptors from the command, and lets it outlive a Ctrl-C: the kernel

@@ -59,7 +59,26 @@ func buildFileSystem(plan *Plan, guard *guard) error {
 			return fmt.Errorf("mounting %s: %w", layer.path, err)
 		}
 	}
+	if err := writeFiles(plan.Files); err != nil {
+		return err
+	}
 	return guard.cover()
+}
+
+// writeFiles never writes through a link that was there before.
+func writeFiles(files []string) error {
+	for file := range slices.Chunk(files, 2) {
+		_ = os.Remove(file[0]) // in a scratch folder, so the real one stays
+		f, err := os.OpenFile(file[0], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = f.WriteString(file[1])
+		if err = errors.Join(err, f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // copyLayers returns the layers, outer ones first. A read-only folder under /tmp needs one too, or writes to it would
