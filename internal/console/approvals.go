@@ -114,6 +114,7 @@ func (c *Console) pulse(r *request) (any, error) {
 		return nil, err
 	}
 	for _, a := range pending {
+		a.Facts, a.AgentWords = nil, nil // they may be long, and the list shows neither
 		p.Pending = append(p.Pending, r.viewer.question(a))
 	}
 	freezes, err := s.Freezes()

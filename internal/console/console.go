@@ -73,6 +73,9 @@ func New(g *gate.Gate, o Options) *Console {
 		respond(w, map[string]string{"url": o.SignInURL}, nil)
 	})
 	c.mux.HandleFunc("POST /api/sign-in", c.signIn)
+	c.mux.HandleFunc("DELETE /api/sign-in", func(w http.ResponseWriter, r *http.Request) {
+		respond(w, nil, o.Auth.SignOut(r.Context(), tokenOf(r)))
+	})
 	for _, rt := range c.routes() {
 		c.mux.HandleFunc(rt.pattern, func(w http.ResponseWriter, r *http.Request) {
 			result, err := c.serve(rt, r)
@@ -118,6 +121,9 @@ func (c *Console) routes() []route {
 
 		{"PUT /api/services/{name}", Role.manages, connect},
 		{"DELETE /api/services/{name}", Role.manages, disconnect},
+		{"GET /api/presets", Role.manages, presets},
+		{"GET /api/refusals/{id}/rule", Role.manages, draftRule},
+		{"POST /api/refusals/{id}/rule", Role.manages, addRule},
 		{"POST /api/freeze", Role.manages, freeze},
 		{"POST /api/unfreeze", Role.manages, unfreeze},
 		{"PUT /api/updates", Role.manages, switchUpdates},
@@ -155,8 +161,7 @@ type request struct {
 }
 
 func (c *Console) serve(rt route, r *http.Request) (any, error) {
-	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	viewer, err := c.options.Auth.Viewer(r.Context(), token)
+	viewer, err := c.options.Auth.Viewer(r.Context(), tokenOf(r))
 	if err != nil {
 		return nil, err
 	}
@@ -167,6 +172,10 @@ func (c *Console) serve(rt route, r *http.Request) (any, error) {
 		return nil, action.AsProblem(err)
 	}
 	return rt.handle(&request{r, viewer, admin.Admin{Gate: c.gate, By: viewer.User.Name()}})
+}
+
+func tokenOf(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 }
 
 func (c *Console) signIn(w http.ResponseWriter, r *http.Request) {

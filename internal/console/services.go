@@ -4,10 +4,8 @@ import (
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/admin"
 	"github.com/procura/procura/internal/policy"
+	"github.com/procura/procura/internal/preset"
 )
-
-// source names this door in the policy's history.
-const source = "console"
 
 type service struct {
 	Name     string       `json:"name"`
@@ -118,16 +116,14 @@ func testService(r *request) (any, error) {
 	return map[string]int{"status": status}, err
 }
 
-func policyHistory(r *request) (any, error) {
-	s := r.admin.Gate.Store
-	p, err := s.Policy()
-	if err != nil {
-		return nil, err
+func presets(*request) (any, error) {
+	var all []map[string]any
+	for _, p := range preset.All() {
+		usual := p.Services[p.Name].URL
+		if p.NeedsURL {
+			usual = ""
+		}
+		all = append(all, map[string]any{"name": p.Name, "about": p.About, "url": usual, "repos": p.Repos})
 	}
-	versions, err := s.PolicyChanges()
-	return map[string]any{"yaml": string(p.YAML()), "versions": versions[:min(len(versions), maxListed+1)]}, err
-}
-
-func policyChanges(r *request) (any, error) {
-	return r.admin.Changes(r.FormValue("from"), r.FormValue("to"))
+	return all, nil
 }

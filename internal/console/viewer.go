@@ -17,6 +17,8 @@ type Authenticator interface {
 	Redeem(ctx context.Context, code string) (token string, err error)
 	// Viewer returns the holder of a token. It is asked on every request.
 	Viewer(ctx context.Context, token string) (Viewer, error)
+	// SignOut ends a token, if it is one.
+	SignOut(ctx context.Context, token string) error
 }
 
 // A Viewer is a person who has signed in.
@@ -90,6 +92,12 @@ func (l *Links) Redeem(_ context.Context, code string) (string, error) {
 	token := grant.NewToken("prc")
 	l.tokens.Store(grant.HashToken(token), true)
 	return token, nil
+}
+
+// SignOut implements [Authenticator].
+func (l *Links) SignOut(_ context.Context, token string) error {
+	l.tokens.Delete(grant.HashToken(token))
+	return nil
 }
 
 // Viewer implements [Authenticator].
