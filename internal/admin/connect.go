@@ -27,6 +27,8 @@ type Connection struct {
 	URL, CA, Auth string
 	// Allow holds rules such as "GET /items?limit,page".
 	Allow []string
+	// Drop holds tools, and parameters as "TOOL?PARAMETER", that are no longer allowed.
+	Drop []string
 	// Repos limits a forge's preset to these repositories, each as OWNER/NAME.
 	Repos []string
 	Login upstream.LoginSpec
@@ -70,6 +72,16 @@ func (c Connection) edit(e *policy.Editor, current *policy.Policy) error {
 	set(c.OAuth.ClientID, "oauth", "client_id")
 	if len(c.OAuth.Scopes) > 0 {
 		e.Set(c.OAuth.Scopes, "services", c.Name, "oauth", "scopes")
+	}
+	for _, kind := range []string{"login", "oauth"} {
+		if c.Auth != "" && c.Auth != kind && c.Login == (upstream.LoginSpec{}) && c.OAuth.TokenURL == "" {
+			e.Delete("services", c.Name, kind) // the settings of the sign-in that it replaces
+		}
+	}
+	for _, what := range c.Drop {
+		if err := e.Drop(c.Name, what); err != nil {
+			return err
+		}
 	}
 	for _, rule := range c.Allow {
 		if err := e.Allow(c.Name, rule); err != nil {

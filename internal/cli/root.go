@@ -55,6 +55,7 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.bundleCommand(),
 			a.replayCommand(),
 			a.uiCommand(),
+			a.webhookCommand(),
 			a.launchCommand(),
 			a.serveCommand(),
 			a.caCommand(),

@@ -83,6 +83,7 @@ func (l *launching) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer l.offerConsole()()
 	stop := sync.OnceFunc(n.Attach(&spec))
 	defer stop()
 	process, err := sandbox.Start(ctx, spec)
@@ -234,7 +235,7 @@ func (l *launching) openDoors(n *launch.Network, hosts []string) {
 // announce tells the person of a request that waits for them. The program may
 // have the terminal in raw mode.
 func (a *app) announce(p *action.Problem) {
-	line := "procura: " + redact.Visible(p.Detail) // the place to offer the console
+	line := "procura: " + redact.Visible(p.Detail)
 	if isTerminal(a.stderr) {
 		line = "\a\r\n" + line + "\r"
 	}

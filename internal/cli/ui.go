@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"os/signal"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -83,6 +85,31 @@ func openBrowser(link string) {
 	_ = exec.Command(opener[0], opener[1:]...).Run()
 }
 
+// offerConsole prints a sign-in link for each approval of `run`, and opens the
+// console for the first. The link goes only to a terminal's screen, which the
+// sandbox cannot read, and only to the owner: a file or a pipe may be the agent's.
+func (a *app) offerConsole() (end func()) {
+	_, remote := gateURL()
+	if _, delegated := token(); delegated || remote || a.opened == nil || !isTerminal(a.stderr) {
+		return func() {}
+	}
+	var opened atomic.Pointer[localConsole]
+	open := sync.OnceValues(func() (*localConsole, error) {
+		return startConsole(admin.Admin{Gate: a.opened, By: osUser()}, 0, "")
+	})
+	a.opened.OnPending = func() {
+		if c, err := open(); err == nil { // `procura approve` remains
+			opened.Store(c)
+			fmt.Fprintf(a.stderr, "\r\nprocura: an action waits for you in the console: %s\r\n", c.link(linkLife))
+		}
+	}
+	return func() {
+		if c := opened.Load(); c != nil {
+			c.close()
+		}
+	}
+}
+
 // A localConsole is the owner's console, on loopback.
 type localConsole struct {
 	origin string
@@ -98,6 +125,10 @@ func startConsole(owner admin.Admin, port uint16, releaseFeed string) (*localCon
 		return nil, fmt.Errorf("opening the console: %w; choose another --port", err)
 	}
 	c := &localConsole{origin: "http://" + l.Addr().String(), links: console.NewLinks(owner.By)}
+	closed, err := owner.OpenConsole(c.origin)
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
 	pages := console.New(owner.Gate, console.Options{Origin: c.origin, Auth: c.links, Version: version(), ReleaseFeed: releaseFeed})
 	ctx, cut := context.WithCancel(context.Background())
 	var running sync.RWMutex
@@ -108,6 +139,7 @@ func startConsole(owner admin.Admin, port uint16, releaseFeed string) (*localCon
 		cut()
 		running.Lock()
 		pages.Close()
+		_ = closed() // at worst, a webhook links to a console that has gone
 	}
 	return c, nil
 }

@@ -111,6 +111,7 @@ func (c *Console) routes() []route {
 
 		{"GET /api/policy", Role.readsAll, policyHistory},
 		{"GET /api/policy/changes", Role.readsAll, policyChanges},
+		{"GET /api/webhook", Role.readsAll, webhook},
 		{"GET /api/verification", Role.readsAll, c.verification},
 
 		{"POST /api/approvals/{id}", Role.acts, answer},
@@ -124,6 +125,7 @@ func (c *Console) routes() []route {
 		{"GET /api/presets", Role.manages, presets},
 		{"GET /api/refusals/{id}/rule", Role.manages, draftRule},
 		{"POST /api/refusals/{id}/rule", Role.manages, addRule},
+		{"PUT /api/webhook", Role.manages, setWebhook},
 		{"POST /api/freeze", Role.manages, freeze},
 		{"POST /api/unfreeze", Role.manages, unfreeze},
 		{"PUT /api/updates", Role.manages, switchUpdates},

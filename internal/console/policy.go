@@ -30,3 +30,21 @@ func addRule(r *request) (any, error) {
 	}
 	return nil, r.admin.AddException(r.Context(), source, r.PathValue("id"), in.Version)
 }
+
+func webhook(r *request) (any, error) {
+	origin, ready, err := r.admin.Webhook()
+	return map[string]any{"origin": origin, "ready": ready}, err
+}
+
+func setWebhook(r *request) (any, error) {
+	var in struct {
+		URL string `json:"url"`
+	}
+	if err := decode(r.Request, &in); err != nil {
+		return nil, err
+	}
+	if in.URL == "" {
+		return nil, r.admin.RemoveWebhook(source)
+	}
+	return nil, r.admin.SetWebhook(r.Context(), source, in.URL)
+}

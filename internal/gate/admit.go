@@ -42,6 +42,7 @@ type attempt struct {
 	decision action.Decision
 	answer   Answer
 	approval *action.Approval
+	asked    bool // the approval is new
 	entry    audit.Entry
 }
 
@@ -81,7 +82,9 @@ func (g *Gate) try(ctx context.Context, c Caller, a *action.Action) (*attempt, e
 			t.prompt()
 			err = g.Store.Update(func(tx *store.Tx) error { return g.settle(tx, t) })
 		}
-		g.observe(t, begun, err)
+		if g.observe(t, begun, err); err == nil {
+			g.announce(t)
+		}
 		switch {
 		case errors.Is(err, errStale) && restarts < maxRestarts:
 			restarts++
@@ -154,6 +157,7 @@ func (g *Gate) settle(tx *store.Tx, t *attempt) error {
 		if err := t.askPerson(tx); err != nil {
 			return err
 		}
+		t.asked = t.approval != nil && t.approval.Created.Equal(tx.Now)
 	}
 	if t.decision.Verdict == action.Allow {
 		if t.caller.advised != nil && t.caller.advised.Preview {

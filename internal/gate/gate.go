@@ -11,6 +11,7 @@ package gate
 import (
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"github.com/procura/procura/internal/action"
@@ -28,7 +29,10 @@ type Gate struct {
 	Sender Sender
 	// OnDecision, if set before the first call, is told how each attempt ended.
 	OnDecision func(Decided)
+	// OnPending, likewise, is told of each new approval once it is committed.
+	OnPending func()
 
+	notifying  sync.WaitGroup
 	process    string
 	limits     limits
 	keptSigner atomic.Pointer[keptSigner]
@@ -54,6 +58,7 @@ func Open(o store.Options, keys vault.Keys) (*Gate, error) {
 // Close logs the outcomes that are still queued, and closes the store.
 func (g *Gate) Close() error {
 	g.logTallies()
+	g.awaitMessages()
 	g.Upstream.Close()
 	return g.Store.Close()
 }

@@ -30,14 +30,15 @@ type Request struct {
 func (g *Gate) Request(ctx context.Context, c Caller, r Request) error {
 	for {
 		var waits *action.Problem
+		t := &attempt{}
 		err := g.asAgent(c, audit.KindGrant, func(tx *store.Tx, s *standing) (err error) {
-			waits, err = s.ask(tx, r)
+			waits, err = s.ask(tx, r, t)
 			return err
 		})
 		if err != nil || waits == nil {
 			return err
 		}
-		if c.Waiting == nil {
+		if g.announce(t); c.Waiting == nil {
 			return waits
 		}
 		if c.Waiting(waits); !g.Await(ctx, waits.ApprovalID) {
@@ -47,7 +48,7 @@ func (g *Gate) Request(ctx context.Context, c Caller, r Request) error {
 }
 
 // ask leaves an approval pending, unless the grant already holds all of r.
-func (s *standing) ask(tx *store.Tx, r Request) (waits *action.Problem, err error) {
+func (s *standing) ask(tx *store.Tx, r Request, t *attempt) (waits *action.Problem, err error) {
 	if err := r.check(); err != nil {
 		return nil, action.Problemf(action.InvalidRequest, "%v", err)
 	}
@@ -60,7 +61,7 @@ func (s *standing) ask(tx *store.Tx, r Request) (waits *action.Problem, err erro
 		return nil, err
 	}
 
-	t := &attempt{standing: *s, decision: action.Decision{Verdict: action.Ask, Reason: "the agent asks for more authority, for as long as its grant lasts"}}
+	*t = attempt{standing: *s, decision: action.Decision{Verdict: action.Ask, Reason: "the agent asks for more authority, for as long as its grant lasts"}}
 	for name, patterns := range map[string]grant.Patterns{"scopes": r.Scopes, "services": r.Services} {
 		if len(patterns) > 0 {
 			t.decision.Show = append(t.decision.Show, action.Fact{Name: name, Value: patterns})
@@ -82,7 +83,7 @@ func (s *standing) ask(tx *store.Tx, r Request) (waits *action.Problem, err erro
 	}
 	waits = t.problem()
 	waits.Detail = "the request waits for the user's answer: " + t.howToAnswer()
-	if !t.approval.Created.Equal(tx.Now) {
+	if t.asked = t.approval.Created.Equal(tx.Now); !t.asked {
 		return waits, nil // it is in the log already
 	}
 	leaf := audit.About(audit.KindGrant, own)

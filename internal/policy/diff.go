@@ -86,7 +86,7 @@ func inWords(raw jsontext.Value) string {
 }
 
 func (p *Policy) outline() map[string]item {
-	out := map[string]item{"limits": itemOf(p, "shell", "agents", "roles", "users", "sign_in"), "shell": itemOf(p.Shell)}
+	out := map[string]item{"limits": itemOf(p, "notify", "shell", "agents", "roles", "users", "sign_in"), "shell": itemOf(p.Shell), "notify": itemOf(p.Notify)}
 	if p.SignIn != nil {
 		out["sign_in"] = p.SignIn.item()
 	}

@@ -70,6 +70,7 @@ func (r *reader) document(n *yaml.Node) *document {
 		"users":    func(n *yaml.Node) { p.Users = r.users(n) },
 		"limits":   func(n *yaml.Node) { r.limits(n, p) },
 		"shell":    func(n *yaml.Node) { r.shell(n, &p.Shell) },
+		"notify":   func(n *yaml.Node) { r.notify(n, &p.Notify) },
 		"roles":    nil, // these two refer to the services
 		"agents":   nil,
 		"sign_in":  nil, // refers to the agents

@@ -39,6 +39,7 @@ type Policy struct {
 	// present but empty, nobody holds anything.
 	Agents map[string]Agent `json:"agents,omitzero"`
 	Roles  map[string]Role  `json:"roles,omitzero"`
+	Notify Notify           `json:"notify,omitzero"`
 	// Users holds each user's attributes.
 	Users map[string]map[string]jsontext.Value `json:"users,omitempty"`
 	// SignIn is nil unless the document names an identity provider.

@@ -59,7 +59,7 @@ func serviceKey(path []string) string {
 
 // isPrivate reports whether a key tells of people or places, and decides nothing.
 func isPrivate(path []string) bool {
-	return slices.Equal(path, []string{"users"}) ||
+	return slices.Equal(path, []string{"users"}) || slices.Equal(path, []string{"notify"}) ||
 		len(path) == 3 && path[0] == "agents" && path[2] == "write" ||
 		slices.Contains([]string{"ca", "login", "oauth", "per_user", "env"}, serviceKey(path))
 }
