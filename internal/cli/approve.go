@@ -98,6 +98,8 @@ func (a *app) answer(owner admin.Admin, shown *action.Approval, yes bool) error 
 		a.notef("Rejected.")
 	case shown.Kind == audit.KindGrant:
 		a.notef("Added to the grant, until it ends.")
+	case shown.Service == action.Tunnels:
+		a.notef("Approved, for the rest of the session.")
 	default:
 		a.notef("Approved, for this one action.")
 	}

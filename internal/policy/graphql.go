@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -30,6 +29,7 @@ type graphQLArgs struct {
 	Name      string   `json:"name"`
 	Fields    []string `json:"fields"`  // at the top level
 	Selects   []string `json:"selects"` // at any level
+	aliased   []string
 }
 
 // A graphQLRequest has no other members: any could name a stored query, which
@@ -40,7 +40,7 @@ type graphQLRequest struct {
 	Variables jsontext.Value `json:"variables"`
 }
 
-func readGraphQL(req *Request) (graphQLArgs, action.Effect, *action.Problem) {
+func (t *Tool) readGraphQL(req *Request) (graphQLArgs, action.Effect, *action.Problem) {
 	r, err := graphQLRequestOf(req)
 	if err != nil {
 		return graphQLArgs{}, action.Write, invalid("a GraphQL request holds one `query`, with `variables` and `operationName` if it needs them; "+
@@ -50,12 +50,21 @@ func readGraphQL(req *Request) (graphQLArgs, action.Effect, *action.Problem) {
 	switch {
 	case err != nil:
 		return args, action.Write, invalid("the GraphQL document is not understood: %s", clip(err.Error(), 200))
+	case slices.ContainsFunc(args.aliased, t.hides):
+		return args, action.Write, invalid("a field that the policy masks or watches cannot have an alias")
 	case args.Operation == string(ast.Query):
 		return args, action.Read, nil
 	case args.Operation != string(ast.Mutation) || req.Method == http.MethodGet:
 		return args, action.Write, invalid("a GraphQL %s cannot be sent with %s", args.Operation, req.Method)
 	}
 	return args, action.Write, nil
+}
+
+// hides reports whether mask or sensitive find something in a reply by this name.
+func (t *Tool) hides(field string) bool {
+	return slices.ContainsFunc(slices.Concat(t.Mask, t.Sensitive), func(path string) bool {
+		return slices.Contains(strings.Split(path, "."), field)
+	})
 }
 
 func graphQLRequestOf(req *Request) (r graphQLRequest, err error) {
@@ -95,20 +104,28 @@ func (r graphQLRequest) parse() (args graphQLArgs, err error) {
 		fragments[f.Name] = f.SelectionSet
 	}
 	op := chosen[0]
-	args = graphQLArgs{Operation: string(op.Operation), Name: op.Name}
-	if args.Selects, err = fieldNames(op.SelectionSet, fragments, true); err == nil {
-		args.Fields, err = fieldNames(op.SelectionSet, fragments, false)
-	}
+	all, err := selected(op.SelectionSet, fragments, true)
+	top, _ := selected(op.SelectionSet, fragments, false) // it meets nothing that the first did not
+	args = graphQLArgs{Operation: string(op.Operation), Name: op.Name, Fields: fieldNames(top), Selects: fieldNames(all)}
+	args.aliased = fieldNames(slices.DeleteFunc(all, func(f *ast.Field) bool { return f.Alias == f.Name }))
 	return args, err
 }
 
-// fieldNames follows each fragment once, so a cycle or a fan-out costs nothing.
-func fieldNames(set ast.SelectionSet, fragments map[string]ast.SelectionSet, deep bool) ([]string, error) {
-	names, followed := map[string]bool{}, map[string]bool{}
+func fieldNames(fields []*ast.Field) (names []string) {
+	for _, f := range fields {
+		names = append(names, f.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// selected follows each fragment once, so a cycle or a fan-out costs nothing.
+func selected(set ast.SelectionSet, fragments map[string]ast.SelectionSet, deep bool) (fields []*ast.Field, err error) {
+	followed := map[string]bool{}
 	for queue := slices.Clone(set); len(queue) > 0; queue = queue[1:] {
 		switch s := queue[0].(type) {
 		case *ast.Field:
-			if names[s.Name] = true; deep {
+			if fields = append(fields, s); deep {
 				queue = append(queue, s.SelectionSet...)
 			}
 		case *ast.InlineFragment:
@@ -123,7 +140,7 @@ func fieldNames(set ast.SelectionSet, fragments map[string]ast.SelectionSet, dee
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(names)), nil
+	return fields, nil
 }
 
 func graphQLFacts(args values) []action.Fact {

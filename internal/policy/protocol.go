@@ -90,7 +90,7 @@ func (v *vars) readProtocol(req *Request, a *action.Action, call *Call) (problem
 	case Git:
 		found, call.Effect, problem = readGit(req, a)
 	case GraphQL:
-		found, call.Effect, problem = readGraphQL(req)
+		found, call.Effect, problem = v.tool.readGraphQL(req)
 	default:
 		return nil
 	}

@@ -30,7 +30,7 @@ services:
         ask: args.refs.exists(r, !r.name.startsWith("refs/heads/agent/"))
       always: {request: POST /strict/git-receive-pack, protocol: git, ask: true}
       post: {request: POST /graphql, protocol: graphql, query: "*", when: '!("wipe" in args.fields) && !("secret" in args.selects)'}
-      get: {request: GET /graphql, protocol: graphql}
+      get: {request: GET /graphql, protocol: graphql, mask: [card.number]}
 `
 
 // packets frames each line; "" is a flush.
@@ -156,23 +156,24 @@ func TestGraphQLRequests(t *testing.T) {
 		"fragments":         {post("mutation { ...F } fragment F on M { ...F ... on M { wipe } }", ""), "not_permitted write"},
 		"not at the top":    {post("{ a { wipe } }", ""), "allow read"},
 		"deep":              {post("{ a { ...F } } fragment F on A { x: secret }", ""), "not_permitted read"},
-		"GET":               {requestTo("GET", "/graphql?query="+url.QueryEscape("{a}"), ""), "allow read"},
+		"GET":               {requestTo("GET", "/graphql?query="+url.QueryEscape("{x:a{card{number}}}"), ""), "allow read"},
 		"by name":           {&action.Action{Service: "s", Tool: "post", Args: []byte(`{"body":{"query":"mutation{a}"}}`)}, "ask write"},
 		"claims to be read": {&action.Action{Service: "s", Tool: "post", Args: []byte(`{"body":{"query":"mutation{a}"},"operation":"query"}`)}, "not_listed read"},
 
-		"unnamed of two":  {post(both, ""), ""},
-		"same name twice": {post("query Q { a } mutation Q { b }", `,"operationName":"Q"`), ""},
-		"fragment twice":  {post("mutation { ...F } fragment F on M { wipe } fragment F on M { a }", ""), ""},
-		"no fragment":     {post("{ ...F }", ""), ""},
-		"subscription":    {post("subscription { a }", ""), ""},
-		"persisted":       {post("{ a }", `,"extensions":{"persistedQuery":{"sha256Hash":"ab"}}`), ""},
-		"other case":      {post("{ a }", `,"Query":"mutation { b }"`), ""},
-		"batch":           {requestTo("POST", "/graphql", `[{"query":"{a}"}]`), ""},
-		"no body":         {requestTo("POST", "/graphql", ""), ""},
-		"also in the URL": {requestTo("POST", "/graphql?query=mutation%7Bb%7D", `{"query":"{a}"}`), ""},
-		"mutation by GET": {requestTo("GET", "/graphql?query=mutation%7Bb%7D", ""), ""},
-		"twice by GET":    {requestTo("GET", "/graphql?query=%7Ba%7D&query=mutation%7Bb%7D", ""), ""},
-		"too deep":        {post(strings.Repeat("{a", 50_000)+strings.Repeat("}", 50_000), ""), ""},
+		"unnamed of two":           {post(both, ""), ""},
+		"same name twice":          {post("query Q { a } mutation Q { b }", `,"operationName":"Q"`), ""},
+		"fragment twice":           {post("mutation { ...F } fragment F on M { wipe } fragment F on M { a }", ""), ""},
+		"no fragment":              {post("{ ...F }", ""), ""},
+		"subscription":             {post("subscription { a }", ""), ""},
+		"persisted":                {post("{ a }", `,"extensions":{"persistedQuery":{"sha256Hash":"ab"}}`), ""},
+		"other case":               {post("{ a }", `,"Query":"mutation { b }"`), ""},
+		"batch":                    {requestTo("POST", "/graphql", `[{"query":"{a}"}]`), ""},
+		"no body":                  {requestTo("POST", "/graphql", ""), ""},
+		"also in the URL":          {requestTo("POST", "/graphql?query=mutation%7Bb%7D", `{"query":"{a}"}`), ""},
+		"mutation by GET":          {requestTo("GET", "/graphql?query=mutation%7Bb%7D", ""), ""},
+		"alias for a masked field": {requestTo("GET", "/graphql?query="+url.QueryEscape("{a{x:card{number}}}"), ""), ""},
+		"twice by GET":             {requestTo("GET", "/graphql?query=%7Ba%7D&query=mutation%7Bb%7D", ""), ""},
+		"too deep":                 {post(strings.Repeat("{a", 50_000)+strings.Repeat("}", 50_000), ""), ""},
 	} {
 		got, call := verdictOn(p, c.action, chainOf("a"))
 		if c.want == "" && got != "invalid_request" || c.want != "" && got+" "+string(call.Effect) != c.want {

@@ -36,7 +36,8 @@ services:
       repo_<<lower .>>:
         request: <<.>> /repos/{owner}/{repo}/{path...}
         query: "*"
-        <<if eq . "GET">>response: stream<<else>>body: "*"<<end>>
+        <<if eq . "GET">>response: stream<<else>>body: "*"
+        mask: [temp_clone_token]<<end>>
         when:
           listed: args.path.matches("^(<<if eq . "GET">><<$read>><<else>><<$write>><<end>>)(/|$)")
           <<- if $.Repos>>

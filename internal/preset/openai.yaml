@@ -3,7 +3,7 @@ services:
   openai:
     url: <<trimSuffix (or .URL "https://api.openai.com") "/v1">>
     auth: bearer
-    headers: [User-Agent, OpenAI-Beta, Originator]
+    headers: [User-Agent, OpenAI-Beta, Originator, Session-Id, Thread-Id, X-Client-Request-Id, X-Codex-Beta-Features]
     tools:
       responses: {request: POST /v1/responses, body: stream, response: stream, ask: false}
       responses_socket: {request: GET /v1/responses, response: stream}

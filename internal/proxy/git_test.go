@@ -25,10 +25,11 @@ func TestGit(t *testing.T) {
 		return testenv.Start(t, agent.Command("git", append([]string{"push", "origin"}, args...)...))
 	}
 	commit := func(name string, size int) string {
-		content := make([]byte, size)
+		content := make([]byte, size+len(token))
 		_, _ = rand.Read(content)
+		copy(content[size/2:], token)
 		// Stored uncompressed, a file puts the token itself into the pack.
-		w.must(os.WriteFile(filepath.Join(agent.Dir, name), append(content, token...), 0o600))
+		w.must(os.WriteFile(filepath.Join(agent.Dir, name), content, 0o600))
 		git("add", name)
 		git("commit", "-m", name)
 		return git("rev-parse", "HEAD")
