@@ -108,7 +108,7 @@ func (c Connection) draft(v *store.View) (*policy.Policy, *policy.Service, error
 	if problem != nil {
 		return nil, nil, errors.New(problem.Detail)
 	}
-	if service.PerUser && c.User == "" && NeedsSecret(service) {
+	if service.PerUser && c.User == "" && NeedsSecret(service) && !service.ByConsent() {
 		return nil, nil, fmt.Errorf("%s takes a secret for each user: say whose with --user", c.Name)
 	}
 	return next, service, nil
@@ -187,12 +187,16 @@ func (a Admin) seal(ctx context.Context, s *policy.Service, user string, in Cred
 	}
 	secret := vault.Secret{Value: in.Secret}
 	var err error
-	switch s.Auth {
-	case "login":
+	switch {
+	case s.ByConsent() && user == "":
+		secret = vault.Secret{ClientSecret: in.Secret}
+	case s.ByConsent(): // a token of the user's own, in place of their consent
+		secret.Refresh = strings.TrimSpace(in.RefreshToken)
+	case s.Auth == "login":
 		var token upstream.Token
 		token, err = a.Gate.Upstream.Login(ctx, gate.TargetOf(s), upstream.LoginSpec(s.Login), in.Email, in.Secret)
 		secret = vault.Secret{Value: token.Access, Expires: token.Expires}
-	case "oauth":
+	case s.Auth == "oauth":
 		secret, err = a.Gate.ExchangeOAuth(ctx, s, vault.Secret{ClientSecret: in.Secret, Refresh: strings.TrimSpace(in.RefreshToken)})
 	}
 	if err != nil {

@@ -12,9 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/procura/procura/internal/console"
 	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/proxy"
 	"github.com/procura/procura/internal/server"
+	"github.com/procura/procura/internal/signin"
 )
 
 // agentServer returns the doors that an agent may reach, for `serve` and `run` alike.
@@ -49,6 +52,11 @@ func (a *app) serveCommand() *cobra.Command {
 			}
 			s := agentServer(g)
 			s.AddHostRoutes()
+			provider := &signin.Provider{Gate: g}
+			s.AddSignInRoutes(provider)
+			pages := &console.Team{Provider: provider, Version: version()}
+			defer pages.Close()
+			s.Handle(policy.ConsolePath, pages)
 			stopped, err := a.operate(s, g, operating, url)
 			if err != nil {
 				return err

@@ -1,7 +1,9 @@
 package console
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/procura/procura/internal/action"
@@ -37,14 +39,22 @@ type question struct {
 	MayReject  bool  `json:"may_reject"`
 }
 
+// isApprover reports whether an approval names the viewer. A role never names the one who asks.
+func (v Viewer) isApprover(a *action.Approval) bool {
+	if role, ok := a.ApproverRole(); ok {
+		return a.User != v.User.ID && slices.Contains(v.Roles, role)
+	}
+	return v.is(a.Issuer, a.Approver)
+}
+
 func (v Viewer) seesApproval(a *action.Approval) bool {
-	return v.sees(a.Issuer, a.User) || v.is(a.Issuer, a.Approver)
+	return v.sees(a.Issuer, a.User) || v.isApprover(a)
 }
 
 func (v Viewer) question(a *action.Approval) question {
 	return question{
 		Approval: a, Facts: rows(a.Facts, action.Fact.Text), AgentWords: rows(a.AgentWords, action.Fact.Quoted),
-		MayApprove: v.Role == Owner || v.Role.acts() && v.is(a.Issuer, a.Approver),
+		MayApprove: v.Role == Owner || v.Role.acts() && v.isApprover(a),
 		MayReject:  v.Role.acts(),
 	}
 }
@@ -108,7 +118,7 @@ func (c *Console) pulse(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := pulse{User: r.viewer.User.Name(), Role: r.viewer.Role, Now: s.Now(), Size: size, Version: c.options.Version}
+	p := pulse{User: cmp.Or(r.viewer.Name, r.viewer.User.Name()), Role: r.viewer.Role, Now: s.Now(), Size: size, Version: c.options.Version}
 	pending, err := r.admin.Answerable(r.viewer.seesApproval, maxListed)
 	if err != nil {
 		return nil, err

@@ -76,13 +76,17 @@ func New(g *gate.Gate, o Options) *Console {
 	c.mux.HandleFunc("DELETE /api/sign-in", func(w http.ResponseWriter, r *http.Request) {
 		respond(w, nil, o.Auth.SignOut(r.Context(), tokenOf(r)))
 	})
-	for _, rt := range c.routes() {
+	c.add(c.routes())
+	return c
+}
+
+func (c *Console) add(routes []route) {
+	for _, rt := range routes {
 		c.mux.HandleFunc(rt.pattern, func(w http.ResponseWriter, r *http.Request) {
 			result, err := c.serve(rt, r)
 			respond(w, result, err)
 		})
 	}
-	return c
 }
 
 // Close ends the requests that wait for news, and the work in the background.

@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"crypto/rand"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +27,9 @@ type Viewer struct {
 	// User is the person as their grants name them.
 	User grant.User
 	Role Role
+	// Name, if set, is shown in place of the id. Roles are those that can be an approver.
+	Name  string
+	Roles []string
 }
 
 // Role says what a viewer may do. One that is not listed may do nothing.
@@ -48,9 +52,10 @@ func (r Role) readsAll() bool { return r.manages() || r == Auditor }
 func (r Role) acts() bool     { return r.manages() || r == Member }
 func (r Role) reads() bool    { return r.readsAll() || r == Member }
 
-// is reports whether an issuer's user is the viewer. A host's "ana" is not.
+// is reports whether an issuer's user is the viewer. A host's "ana" is not. The id
+// of an identity provider's user names its issuer itself.
 func (v Viewer) is(issuer, id string) bool {
-	return id == v.User.ID && (issuer == v.User.Issuer || issuer == grant.OwnerIssuer && !v.User.Apart)
+	return id == v.User.ID && (issuer == v.User.Issuer || strings.HasPrefix(id, grant.PersonPrefix) || issuer == grant.OwnerIssuer && !v.User.Apart)
 }
 
 func (v Viewer) sees(issuer, id string) bool { return v.Role.readsAll() || v.is(issuer, id) }

@@ -56,6 +56,6 @@ func (p *Provider) fromService(w http.ResponseWriter, r *http.Request, s *policy
 	if err := v.Consented(r.Context(), service, f.code(r, s.URL+consentPath+f.Service)); err != nil {
 		return err
 	}
-	http.Redirect(w, r, s.URL+policy.ConsolePath+"#/services", http.StatusSeeOther)
+	http.Redirect(w, r, s.URL+policy.ConsolePath+"#/service/"+f.Service, http.StatusSeeOther)
 	return nil
 }

@@ -19,7 +19,6 @@ export async function call(method, path, body, signal) {
   const response = await fetch(`api/${path}`, {
     method,
     signal,
-    credentials: "omit",
     headers: { Authorization: `Bearer ${localStorage.getItem(tokenKey) ?? ""}` },
     body: JSON.stringify(body),
   });

@@ -6,6 +6,7 @@ import { approvalsPage, notify } from "./approvals.js";
 import { connectPage } from "./connect.js";
 import { button, empty, fill, h, link, toasts, wordsOf } from "./dom.js";
 import { grantsPage } from "./grants.js";
+import { peoplePage, rememberPage, restorePage } from "./people.js";
 import { manages, readsAll } from "./roles.js";
 import { policyPage, servicePage, servicesPage } from "./services.js";
 import { settingsPage } from "./settings.js";
@@ -19,6 +20,7 @@ const pages = new Map([
   ["service", ["services", servicePage]],
   ["connect", ["services", connectPage]],
   ["grants", ["grants", grantsPage]],
+  ["people", ["people", peoplePage]],
   ["policy", ["policy", policyPage]],
   ["settings", ["settings", settingsPage]],
 ]);
@@ -139,6 +141,7 @@ function showFrame() {
     link("activity", "Activity"),
     link("services", "Services"),
     link("grants", "Grants"),
+    readsAll(pulse) && pulse.role !== "owner" && link("people", "People"),
     readsAll(pulse) && link("policy", "Policy"),
     link("settings", "Settings"),
   );
@@ -152,7 +155,7 @@ async function showSignIn(why) {
   /** @type {{url: string}} */
   const { url } = await get("sign-in").catch(() => ({ url: "" }));
   const how = url
-    ? h("a", { href: url, className: "button primary" }, "Sign in")
+    ? h("a", { href: url, className: "button primary", onclick: rememberPage }, "Sign in")
     : h("p", "", "Press Enter where ", h("code", "", "procura ui"), " runs, or start it, and open the link that it prints.");
   fill(
     document.body,
@@ -169,6 +172,7 @@ addEventListener("hashchange", () => (location.hash.startsWith("#code=") ? locat
 
 // A used link does no harm to a browser that is signed in.
 const linkFailure = await redeemLink().catch((error) => error);
+restorePage();
 try {
   await beat(await get("pulse"));
   showFrame();

@@ -3,6 +3,7 @@
 
 import { call, get } from "./api.js";
 import { badge, button, card, count, field, fill, form, h, heading, input, link, select, toast } from "./dom.js";
+import { consentButton } from "./people.js";
 
 /** @type {[string, string][]} */
 const auths = [
@@ -157,7 +158,7 @@ export function serviceForm(s, view) {
       signIn,
       details.has(kind.value) && field(details.get(kind.value) ?? "", detail),
       kind.value === "oauth" && h("div", "pairs", field("Token URL", tokenURL), field("Client id", clientID)),
-      !s?.per_user && secret.fields(kind.value),
+      (!s?.per_user || s.oauth?.authorize_url) && secret.fields(kind.value),
       kind.value === "login" &&
         h(
           "details",
@@ -227,7 +228,7 @@ export function accountForm(s, view) {
   return card(
     "Your account",
     h("p", "quiet", "Only the agents that act for you use it."),
-    form("Connect my account", submit, secret.fields(s.auth.split(":")[0] ?? "")),
+    view.pulse.role !== "owner" && consentButton(s), form("Connect my account", submit, secret.fields(s.oauth?.authorize_url ? "bearer" : (s.auth.split(":")[0] ?? ""))),
     remove,
   );
 }

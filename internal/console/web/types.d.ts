@@ -68,10 +68,18 @@ interface Service {
   read_only: boolean;
   per_user: boolean;
   login?: { path: string; user_field: string; password_field: string; token_field: string };
-  oauth?: { token_url: string; client_id?: string };
+  oauth?: { token_url: string; client_id?: string; authorize_url?: string };
   ready: boolean;
   tools: Tool[];
   instructions: string;
+}
+
+interface SignIn {
+  user_id: string;
+  name: string;
+  kind: "browser" | "machine";
+  machine?: string;
+  expires_at: string;
 }
 
 interface Preset {
