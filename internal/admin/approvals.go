@@ -2,6 +2,7 @@ package admin
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/procura/procura/internal/action"
@@ -25,7 +26,16 @@ func (a Admin) Approval(id string) (*action.Approval, error) {
 
 // Pending returns the approvals that wait for an answer, oldest first.
 func (a Admin) Pending() ([]*action.Approval, error) {
-	return a.Gate.Store.PendingApprovals(a.Gate.Store.Now())
+	s := a.Gate.Store
+	if err := s.Sync(); err != nil {
+		return nil, err
+	}
+	p, err := s.Policy()
+	if err != nil {
+		return nil, err
+	}
+	pending, err := s.PendingApprovals(s.Now())
+	return slices.DeleteFunc(pending, func(a *action.Approval) bool { return a.PolicyVersion != p.Version }), err
 }
 
 func approvalAt(v *store.View, id string, now time.Time) (*action.Approval, error) {

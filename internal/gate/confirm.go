@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/procura/procura/internal/action"
+	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/store"
 )
 
@@ -84,18 +85,17 @@ func (t *attempt) question(now time.Time) (*action.Approval, error) {
 		Kind:          call.Kind, Service: call.Service, Tool: call.Tool, Scope: call.Scope, Resource: call.Resource,
 		Reason: loggedText(t.decision.Reason), Shape: t.shape(),
 	}
-	for _, f := range t.decision.Show {
+	shown, err := t.shown()
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range shown {
 		if f.Agent {
 			a.AgentWords = append(a.AgentWords, f)
 		} else {
 			a.Facts = append(a.Facts, f)
 		}
 	}
-	words, err := t.agentWords()
-	if err != nil {
-		return nil, err
-	}
-	a.AgentWords = append(a.AgentWords, words...)
 	facts, err := a.Facts.MarshalJSON()
 	if err != nil {
 		return nil, err
@@ -108,25 +108,44 @@ func (t *attempt) question(now time.Time) (*action.Approval, error) {
 	return a, nil
 }
 
-// agentWords returns everything that the agent chose about the action.
-func (t *attempt) agentWords() (words action.Facts, err error) {
-	if t.in.Call.IsShell() {
-		return shellWords(t.in.Call.ShellArgs(), t.decision.Reason), nil
+// shown returns what the person sees: the policy's facts, and then every value
+// of the action, each marked by whether the agent chose it.
+func (t *attempt) shown() (action.Facts, error) {
+	shown, call, tool := slices.Clone(t.decision.Show), &t.in.Call, t.tool()
+	if call.Kind == action.HTTP && t.request != nil && !slices.ContainsFunc(shown, func(f action.Fact) bool { return !f.Agent }) {
+		shown = append(shown, action.Fact{Name: "Request", Value: t.request.Method + " " + t.request.Path})
 	}
-	if args := t.in.Call.Args; len(args) > 0 {
-		if err := words.UnmarshalJSON(args); err != nil {
+	var values action.Facts
+	if call.IsShell() {
+		values = shellWords(call.ShellArgs(), t.decision.Reason)
+	} else if len(call.Args) > 0 {
+		if err := values.UnmarshalJSON(call.Args); err != nil {
 			return nil, err
 		}
 	}
-	if t.request == nil {
-		return words, nil
+	for _, f := range slices.Concat(values, t.agentHeaders(tool)) {
+		f.Agent = tool == nil || !slices.ContainsFunc(tool.Set, func(s policy.Setting) bool { return s.Name == f.Name && !s.Value.FromAgent })
+		shown = append(shown, f)
+	}
+	return shown, nil
+}
+
+// agentHeaders returns the agent's headers that can change what a request means.
+func (t *attempt) agentHeaders(tool *policy.Tool) (headers action.Facts) {
+	if t.request == nil || tool == nil {
+		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.request.Header)) {
-		if !slices.Contains([]string{"Accept", "Accept-Language", "Content-Type", "User-Agent"}, name) {
-			words = append(words, action.Fact{Name: "header " + name, Value: strings.Join(t.request.Header[name], ", ")})
+		value := strings.Join(t.request.Header[name], ", ")
+		switch {
+		case name == "Accept", name == "Accept-Language", name == "User-Agent":
+		case name == "Content-Type" && (value == "application/json" || tool.Protocol == policy.Git):
+		case slices.ContainsFunc(tool.Set, func(s policy.Setting) bool { return s.In == policy.InHeader && strings.EqualFold(s.Name, name) }):
+		default:
+			headers = append(headers, action.Fact{Name: "header " + name, Value: value})
 		}
 	}
-	return words, nil
+	return headers
 }
 
 // shape is equal for the same action by the same user, under any grant.

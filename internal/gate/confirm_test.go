@@ -50,6 +50,38 @@ func TestAConfirmationSetsFactsApartFromTheAgentsWords(t *testing.T) {
 	})
 }
 
+const notePolicy = shopPolicy + `      note:
+        request: POST /notes/{id}
+        body: "*"
+        set: {query.customer: user.id, header.X-Tenant: '"acme"', query.copy: args.id}
+`
+
+func TestAConfirmationShowsTheRequestAndWhatTheGateSets(t *testing.T) {
+	inEachWorld(t, func(w *world) {
+		w.apply(notePolicy)
+		a := w.ask(w.grant("ana"), `POST /notes/7 {"text":"hi"}`)
+		facts, _ := a.Facts.MarshalJSON()
+		words, _ := a.AgentWords.MarshalJSON()
+		if string(facts) != `{"Request":"POST /notes/7","X-Tenant":"acme","customer":"ana"}` || string(words) != `{"body":{"text":"hi"},"copy":"7","id":"7"}` {
+			w.Errorf("facts %s, the agent's words %s", facts, words)
+		}
+	})
+}
+
+func TestAnApprovalCoversTheHeadersThatChangeAMeaning(t *testing.T) {
+	inEachWorld(t, func(w *world) {
+		w.apply(notePolicy)
+		ana, line := w.grant("ana"), `POST /notes/7 {"text":null}`
+		for name, value := range map[string]string{"Content-Type": "application/merge-patch+json", "If-Match": "*"} {
+			w.answer(w.ask(ana, line), true)
+			changed := request(line)
+			changed.Header = http.Header{name: {value}}
+			_, err := w.gate.Do(t.Context(), gate.Caller{Token: ana.Token}, changed)
+			w.problem(err, action.ApprovalRequired)
+		}
+	})
+}
+
 func TestAnApprovalCoversNothingElse(t *testing.T) {
 	for name, change := range map[string]func(w *world, g *gate.Issued, line *string){
 		"argument": func(_ *world, _ *gate.Issued, line *string) { *line = strings.Replace(refund, "5", "6", 1) },
@@ -82,6 +114,16 @@ func TestAVoidApprovalStaysVoid(t *testing.T) {
 		w.ask(ana, refund)
 		w.price.Store(899)
 		w.ask(ana, refund)
+	})
+}
+
+func TestNobodyIsAskedUnderAnOldPolicy(t *testing.T) {
+	inEachWorld(t, func(w *world) {
+		w.ask(w.grant("ana"), refund)
+		w.apply(notePolicy)
+		if pending, err := w.owner.Pending(); err != nil || len(pending) > 0 {
+			w.Errorf("pending: %v, %v", pending, err)
+		}
 	})
 }
 
