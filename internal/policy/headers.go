@@ -67,12 +67,14 @@ func (t *Tool) passHeaders(s *Service, given http.Header) (http.Header, *action.
 
 func (t *Tool) passes(s *Service, name string) bool {
 	switch name {
-	case "Accept", "Accept-Language", "If-Match", "If-Unmodified-Since":
+	case "Accept", "Accept-Language":
 		return true
 	case "If-None-Match", "If-Modified-Since": // these let a caller test guesses at masked content
 		return len(t.Mask) == 0
-	case "Range", "If-Range": // a part of a JSON reply cannot be checked or masked
-		return t.Stream
+	case "If-Match", "If-Unmodified-Since": // as do these, but a write must keep its condition
+		return len(t.Mask) == 0 || t.Effect != action.Read
+	case "Range", "If-Range": // a part of a reply cannot be masked, nor checked for a secret that it cuts
+		return t.Stream && s.Auth == "none"
 	case "Content-Type", "Content-Encoding":
 		return t.Body == StreamBody
 	}

@@ -200,15 +200,15 @@ func TestTemplatesEscape(t *testing.T) {
 func TestHeaders(t *testing.T) {
 	p := matchPolicy(t)
 	given := http.Header{}
-	for _, name := range strings.Fields("Accept Authorization Cookie Accept-Encoding X-HTTP-Method-Override If-None-Match Range Content-Type X-Trace X-User") {
+	for _, name := range strings.Fields("Accept Authorization Cookie Accept-Encoding X-HTTP-Method-Override If-None-Match If-Match Range Content-Type X-Trace X-User") {
 		given.Set(name, "v")
 	}
 	v := []string{"v"}
 	for line, want := range map[string]http.Header{
-		"GET /items":   {"Accept": v, "If-None-Match": v},
+		"GET /items":   {"Accept": v, "If-None-Match": v, "If-Match": v},
 		"GET /masked":  {"Accept": v, "X-Trace": v, "X-User": {"ana"}},
-		"POST /any {}": {"Accept": v, "If-None-Match": v, "Content-Type": {"application/json"}},
-		"PUT /upload":  {"Accept": v, "If-None-Match": v, "Content-Type": v, "Range": v},
+		"POST /any {}": {"Accept": v, "If-None-Match": v, "If-Match": v, "Content-Type": {"application/json"}},
+		"PUT /upload":  {"Accept": v, "If-None-Match": v, "If-Match": v, "Content-Type": v},
 	} {
 		a := act("s", line)
 		a.Header = given
