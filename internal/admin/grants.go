@@ -18,10 +18,10 @@ import (
 // the application that asks, if one does.
 func (a Admin) Grant(spec grant.Spec, host string) (issued gate.Issued, err error) {
 	if spec.User.ID == "" || spec.Agent == "" {
-		return issued, action.Problemf(action.InvalidRequest, "a grant needs a user and an agent")
+		return issued, noGrant(action.InvalidRequest, "a grant needs a user and an agent")
 	}
 	if err := spec.Check(); err != nil {
-		return issued, action.Problemf(action.InvalidRequest, "%v", err)
+		return issued, noGrant(action.InvalidRequest, "%v", err)
 	}
 	if spec.User.Issuer == "" {
 		spec.User.Issuer = grant.OwnerIssuer
@@ -40,7 +40,7 @@ func (a Admin) issue(tx *store.Tx, spec grant.Spec, host string) (none gate.Issu
 	}
 	services, scopes, err := p.Ceiling(spec.User, spec.Agent, tx.Now)
 	if err != nil {
-		return none, action.Problemf(action.OutOfScope, "%v", err)
+		return none, noGrant(action.OutOfScope, "%v", err)
 	}
 	g := grant.Root(spec, tx.Now)
 	g.Host = host
@@ -51,9 +51,16 @@ func (a Admin) issue(tx *store.Tx, spec grant.Spec, host string) (none gate.Issu
 		g.Scopes = scopes
 	}
 	if err := p.MayHold(g, tx.Now); err != nil {
-		return none, action.Problemf(action.OutOfScope, "%v", err)
+		return none, noGrant(action.OutOfScope, "%v", err)
 	}
 	return gate.Issue(tx, g, a.By)
+}
+
+// noGrant refuses the owner or a host, whom the advice for agents would not help.
+func noGrant(code action.Code, format string, args ...any) error {
+	p := action.Problemf(code, format, args...)
+	p.Next = "Correct what is asked for; `procura policy` and `procura host list` show what may be granted."
+	return p
 }
 
 // Grants returns the selected grants that are in force, or else all of them.

@@ -61,10 +61,10 @@ func (h Host) refused(leaf audit.Leaf, err error) error {
 }
 
 // owns reports whether a chain's first grant is the host's: one that it minted,
-// or one that the owner made for one of its agents.
+// or one that the owner made for one of its agents, if its users are the owner's.
 func (h Host) owns(root *grant.Grant) bool {
 	return root.Host == h.host.Name ||
-		root.Host == "" && root.User.Issuer == grant.OwnerIssuer && slices.Contains(h.host.Agents, root.Agent)
+		root.Host == "" && h.host.SameUsers && root.User.Issuer == grant.OwnerIssuer && slices.Contains(h.host.Agents, root.Agent)
 }
 
 // ownsGrant is owns for any grant, by its id.
@@ -101,7 +101,7 @@ func (h Host) Grant(spec grant.Spec) (issued gate.Issued, err error) {
 	return h.mint(spec, func(*store.View) error {
 		for _, prefix := range []string{gate.HostPrefix, grant.PersonPrefix, action.RolePrefix} {
 			if strings.HasPrefix(spec.User.ID, prefix) {
-				return action.Problemf(action.OutOfScope, "a user's id cannot start with %q", prefix)
+				return noGrant(action.OutOfScope, "a user's id cannot start with %q", prefix)
 			}
 		}
 		return nil
@@ -118,11 +118,11 @@ func (h Host) mint(spec grant.Spec, checkUser func(*store.View) error) (issued g
 		case err != nil:
 			return err
 		case !slices.Contains(h.host.Agents, spec.Agent):
-			return action.Problemf(action.OutOfScope, "the host %s mints only for the agents %q", h.host.Name, h.host.Agents)
+			return noGrant(action.OutOfScope, "the host %s mints only for the agents %q", h.host.Name, h.host.Agents)
 		case others:
-			return action.Problemf(action.OutOfScope, "the session %.100q is not this host's; choose another id, or leave it out", spec.Session)
+			return noGrant(action.OutOfScope, "the session %.100q is not this host's; choose another id, or leave it out", spec.Session)
 		case spec.Life > maxHostLife:
-			return action.Problemf(action.OutOfScope, "a host's grant lasts at most %s", maxHostLife)
+			return noGrant(action.OutOfScope, "a host's grant lasts at most %s", maxHostLife)
 		}
 		if err := checkUser(&tx.View); err != nil {
 			return err

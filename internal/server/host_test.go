@@ -127,6 +127,8 @@ func TestHostAnswersForTheOwnersGrantsToItsAgents(t *testing.T) {
 	child := r.delegate(g.Token, `{"agent":"other-bot"}`)
 	a := r.pending(child.Token, refund)
 	r.want("404 not_found", rival, answerTo(a, "ana", "approve"))
+	// A later host's ana is not the owner's, whatever its agents.
+	r.want("404 not_found", r.host("later", "bot"), answerTo(a, "ana", "approve"))
 	r.want("200", site, answerTo(a, "ana", "approve"))
 	r.want("200", child.Token, refund)
 
