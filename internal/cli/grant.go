@@ -25,7 +25,7 @@ func addGrantFlags(flags *pflag.FlagSet, s *grant.Spec) {
 	flags.StringVar(&s.Session, "session", "", "the session's `ID` (default: a new one)")
 	flags.StringVar(&s.Instance, "instance", "", "a name for this running copy of the agent")
 	flags.StringVar(&s.Purpose, "purpose", "", "what it is for")
-	flags.DurationVar(&s.Life, "ttl", 0, "how long it lasts (default 15m)")
+	flags.Var(durationFlag{&s.Life}, "ttl", "how long it lasts, such as 90s, 12h or 7d (default 15m)")
 	flags.Int64Var(&s.Uses, "uses", 0, "the most actions that it allows (default: no limit)")
 }
 
