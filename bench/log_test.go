@@ -27,6 +27,9 @@ type bigLog struct {
 var scratch string
 
 func TestMain(m *testing.M) {
+	if target := os.Getenv("BARE_PROXY_TARGET"); target != "" {
+		panic(serveBareProxy(target))
+	}
 	var err error
 	if scratch, err = os.MkdirTemp("", "procura-bench-"); err != nil {
 		panic(err)

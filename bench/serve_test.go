@@ -33,28 +33,28 @@ func (b *buffers) Get() []byte {
 
 func (b *buffers) Put(buffer []byte) { b.Pool.Put(&buffer) }
 
-// TestBareProxyProcess is no test: it is how BenchmarkServe runs its peer as a
-// process of its own. The peer adds a key, and checks and logs nothing.
-func TestBareProxyProcess(t *testing.T) {
-	target, err := url.Parse(os.Getenv("BARE_PROXY_TARGET"))
-	if err != nil || target.Host == "" {
-		t.Skip("only the benchmark runs this")
+// serveBareProxy is BenchmarkServe's peer, which TestMain runs as a process of
+// its own. It adds a key, and checks and logs nothing.
+func serveBareProxy(address string) error {
+	target, err := url.Parse(address)
+	if err != nil {
+		return err
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(os.Getenv("BARE_PROXY_CA")))
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		t.Fatal(err)
+		return err
 	}
 	fmt.Printf("listening on http://%s\n", l.Addr())
-	t.Fatal(http.Serve(l, &httputil.ReverseProxy{
+	return http.Serve(l, &httputil.ReverseProxy{
 		Transport:  &http.Transport{MaxIdleConnsPerHost: 256, TLSClientConfig: &tls.Config{RootCAs: roots}},
 		BufferPool: &buffers{},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			r.Out.Header.Set("Authorization", "Bearer "+secret)
 		},
-	}))
+	})
 }
 
 // gateAndBare starts the gate and the bare proxy before one HTTPS service, and
@@ -73,7 +73,7 @@ func gateAndBare(b *testing.B, service http.Handler, tools int, keys string, dep
 	if err != nil {
 		b.Fatal(err)
 	}
-	bare := home.With("BARE_PROXY_TARGET="+target, "BARE_PROXY_CA="+ca.PEM).Command(self, "-test.run=^TestBareProxyProcess$")
+	bare := home.With("BARE_PROXY_TARGET="+target, "BARE_PROXY_CA="+ca.PEM).Command(self)
 	bareURL := testenv.Start(b, bare).WaitFor(`listening on (\S+)\s`)
 	return []contender{getting("procura", gateURL+"/api/api/items5/7", token), getting("bare", bareURL+"/items5/7", token)}, gate
 }

@@ -111,12 +111,13 @@ func TestWrongKeyFileIsExplainedAndLeftAlone(t *testing.T) {
 	}
 }
 
-// TestKeysChild is the other process in tests that need one. It creates a key,
+// TestMain is also the other process in tests that need one. That creates a key,
 // or loads the one named, and prints the id or the error.
-func TestKeysChild(t *testing.T) {
-	id, ok := os.LookupEnv("TEST_KEY_ID")
-	if !ok {
-		t.Skip("run by other tests")
+func TestMain(m *testing.M) {
+	id, child := os.LookupEnv("TEST_KEY_ID")
+	if !child {
+		m.Run()
+		return
 	}
 	keys := Keys{File: os.Getenv("TEST_KEY_FILE")}
 	get := keys.Create
@@ -139,7 +140,7 @@ func TestRacingProcessesGetOneKey(t *testing.T) {
 	keys := Keys{File: filepath.Join(t.TempDir(), "new", "key")}
 	var racers []*testenv.Process
 	for range 32 {
-		cmd := exec.Command(os.Args[0], "-test.run=^TestKeysChild$")
+		cmd := exec.Command(os.Args[0])
 		cmd.Env = append(os.Environ(), "TEST_KEY_ID=new", "TEST_KEY_FILE="+keys.File)
 		racers = append(racers, testenv.Start(t, cmd))
 	}

@@ -18,7 +18,7 @@ func keyFromKeychain(t *testing.T, account *testenv.Account, id string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return firstLineOf(testenv.Must(t, account.With("TEST_KEY_ID="+id).Command(self, "-test.run=^TestKeysChild$")))
+	return firstLineOf(testenv.Must(t, account.With("TEST_KEY_ID="+id).Command(self)))
 }
 
 func wantKeychainAdvice(t *testing.T, got, cause string) {
@@ -55,7 +55,7 @@ func TestGnomeKeyring(t *testing.T) {
 
 func TestMissingKeychainLaunchesNoBus(t *testing.T) {
 	if _, err := os.Stat(fmt.Sprint("/run/user/", os.Getuid())); err == nil {
-		t.Skip("this user may have a real session bus")
+		testenv.Skip(t, "this user may have a real session bus")
 	}
 	account := testenv.BareHome(t)
 	launcher := account.WriteFile("bin/dbus-launch", "#!/bin/sh\n: > \"$0.ran\"\n")
