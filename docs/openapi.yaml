@@ -314,6 +314,23 @@ paths:
           description: It can.
           content: {application/json: {schema: {type: object, required: [status], properties: {status: {const: ok}}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /readyz:
+    get:
+      operationId: ready
+      summary: Whether the log can be written. For a load balancer.
+      security: []
+      responses:
+        "200":
+          description: It can.
+          content: {application/json: {schema: {type: object, required: [status], properties: {status: {const: ready}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: The node's metrics, in Prometheus's text format. They name no user, agent or service.
+      security: []
+      responses:
+        "200": {description: The metrics., content: {text/plain: {}}}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: "A grant's token. It is also taken from x-api-key, x-goog-api-key or api-key."}

@@ -102,4 +102,14 @@ func AsProblem(err error) *Problem {
 	return Problemf(Unavailable, "%v", err)
 }
 
+// Public returns the problem as a caller over a network is told it. Why the gate
+// cannot work is left out: it may name a database, a role or a file.
+func (p *Problem) Public() *Problem {
+	public := *p
+	if p.Code == Unavailable {
+		public.Detail = "the gate cannot work at the moment; its owner can find the cause with `procura doctor`"
+	}
+	return &public
+}
+
 func (p *Problem) Error() string { return p.Detail }

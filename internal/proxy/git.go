@@ -16,7 +16,7 @@ import (
 // refuseGit answers git in a form that it prints as `remote:` text, since it
 // shows nothing of a problem object. It reports false for any other client.
 func refuseGit(w http.ResponseWriter, a *action.Action, p *action.Problem) bool {
-	text := fmt.Appendf(nil, "procura: %s (%s, %s)\nprocura: %s\n", redact.Visible(p.Detail), p.Code, p.ActionID, p.Next)
+	text := fmt.Appendf(nil, "procura: %s (%s, %s)\nprocura: %s\n", redact.Visible(p.Public().Detail), p.Code, p.ActionID, p.Next)
 	status, mediaType, body := http.StatusOK, "", []byte(nil)
 	switch post := a.Method == http.MethodPost; {
 	case !strings.HasPrefix(a.Header.Get("User-Agent"), "git/"), p.Code == action.InvalidToken:

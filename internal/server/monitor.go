@@ -9,7 +9,6 @@ import (
 
 	"github.com/VictoriaMetrics/metrics"
 
-	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/store"
 )
@@ -78,7 +77,8 @@ func (m *Monitor) onCommit(c store.Commit) {
 	}
 }
 
-func (m *Monitor) serveMetrics(w http.ResponseWriter, _ *http.Request) {
+func (m *Monitor) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	r.Body = BodyOf(w, r)
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	m.set.WritePrometheus(w)
 	pending, err := m.store.CountAllPending(m.store.Now())
@@ -93,8 +93,5 @@ func (m *Monitor) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 // ready takes the head's lock as a call would, so it also fails on a standby,
 // behind a lock that is stuck, and after a newer binary has migrated the store.
 func (m *Monitor) ready(*http.Request) (any, error) {
-	if m.store.Update(func(*store.Tx) error { return nil }) != nil {
-		return nil, action.Problemf(action.Unavailable, "the log cannot be written; the node's own log says why")
-	}
-	return map[string]string{"status": "ready"}, nil
+	return map[string]string{"status": "ready"}, m.store.Update(func(*store.Tx) error { return nil })
 }

@@ -60,7 +60,7 @@ func (r *rig) conform(doc, operation object, token, request string) response {
 			r.Errorf("%s: %s lacks the header %s", request, a, name)
 		}
 	}
-	if content := at(doc, described, "content"); len(a.body) > 0 && content["*/*"] == nil {
+	if content := at(doc, described, "content"); len(a.body) > 0 && content["*/*"] == nil && content["text/plain"] == nil {
 		r.validate(doc, at(doc, content, a.Header.Get("Content-Type"), "schema"), a.body)
 	}
 	if schema := at(doc, operation, "requestBody", "content", "application/json", "schema"); schema != nil {
@@ -102,7 +102,7 @@ func TestOpenAPI(t *testing.T) {
 		{"GET /v1/agent/shell"}, {"POST /v1/agent/shell/proposals", proposal},
 		{"POST /v1/agent/shell/results", fmt.Sprintf(`POST /v1/agent/shell/results {"action_id":%q,"seq":%d,"outcome":"done"}`, advice.ActionID, advice.Seq)},
 		{"GET /v1/agent/surroundings"}, {"GET /v1/agent/summary"},
-		{"GET /healthz"}, {"GET /.well-known/jwks.json"}, {"GET /v1/agent/instructions"},
+		{"GET /healthz"}, {"GET /readyz"}, {"GET /metrics"}, {"GET /.well-known/jwks.json"}, {"GET /v1/agent/instructions"},
 		{"GET /api/{service}/{path}", "GET /api/shop/orders"},
 		{"POST /v1/agent/calls", `POST /v1/agent/calls?service=shop&tool=order {"id":"1"}`},
 		{"POST /v1/agent/grants", `POST /v1/agent/grants {` + limits + `}`},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -100,6 +101,7 @@ func newRigOn(t *testing.T, options store.Options) *rig {
 	g := r.open()
 	r.server = New(g)
 	r.server.AddHostRoutes()
+	r.server.Monitor(slog.New(slog.DiscardHandler))
 	r.url, r.stop = r.serve(r.server)
 	stopServer := r.stop
 	r.stop = func() { stopServer(); _ = g.Close() }

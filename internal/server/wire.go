@@ -40,7 +40,7 @@ func CallerOf(r *http.Request) gate.Caller {
 // WriteProblem answers with a refusal or a failure of the gate's own. Only such
 // an answer has the header Procura-Problem.
 func WriteProblem(w http.ResponseWriter, err error) {
-	p, h := action.AsProblem(err), w.Header()
+	p, h := action.AsProblem(err).Public(), w.Header()
 	h.Set("Procura-Problem", string(p.Code))
 	switch p.Status {
 	case http.StatusUnauthorized:
@@ -62,8 +62,11 @@ func writeJSON(w http.ResponseWriter, status int, mediaType string, value any) {
 	h := w.Header()
 	h.Set("Content-Type", mediaType)
 	h.Set("Cache-Control", "no-store")
+	h.Set("Content-Length", strconv.Itoa(len(body)+1))
 	w.WriteHeader(status)
-	_, _ = w.Write(append(body, '\n')) // the caller has gone
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(drainTimeout)) // net/http first drains a body that nobody read
+	_, _ = flushing{w, control}.Write(append(body, '\n')) // the caller has gone
 }
 
 // WriteReply passes a service's answer on, and closes it. A stream that fails
