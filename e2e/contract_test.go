@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -57,4 +58,12 @@ func TestAnOutageDoesNotNameTheDatabase(t *testing.T) {
 		}
 	}
 	exitsWith(t, home.Run("doctor"), 1, database.Path[1:])
+}
+
+func TestAMissingKeyIsExplainedThroughAServer(t *testing.T) {
+	t.Parallel()
+	home, _ := connectedHome(t)
+	agent := home.WithToken(grantAll(home, "s"))
+	gate, _ := home.With("PROCURA_KEY_FILE=" + filepath.Join(t.TempDir(), "lost")).Serve()
+	exitsWith(t, agent.With("PROCURA_URL="+gate).Run("get", "api", "/items"), 1, "not_connected", "PROCURA_KEY_FILE")
 }

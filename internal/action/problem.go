@@ -93,11 +93,21 @@ func Problemf(code Code, format string, args ...any) *Problem {
 	}
 }
 
+// A KeyError says why the key that seals the secrets cannot be had, and what to
+// do about it. Callers are told: a locked keychain is for their user to unlock.
+type KeyError struct{ Err error }
+
+func (e KeyError) Error() string { return e.Err.Error() }
+func (e KeyError) Unwrap() error { return e.Err }
+
 // AsProblem returns the problem in err's chain. Any other error means that the
 // gate itself could not work.
 func AsProblem(err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
+	}
+	if key, ok := errors.AsType[KeyError](err); ok {
+		return Problemf(NotConnected, "%v", key)
 	}
 	return Problemf(Unavailable, "%v", err)
 }

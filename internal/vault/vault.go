@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/store"
 )
 
@@ -82,10 +83,11 @@ func (v *Vault) load(id string) (*Key, error) {
 		return key.(*Key), nil
 	}
 	key, err := v.keys.Load(id)
-	if err == nil {
-		v.loaded.Store(id, key)
+	if err != nil {
+		return nil, action.KeyError{Err: err}
 	}
-	return key, err
+	v.loaded.Store(id, key)
+	return key, nil
 }
 
 // createKey returns the id of the store's key, which is another process's if
@@ -99,7 +101,7 @@ func (v *Vault) createKey() (id string, err error) {
 	}
 	key, err := v.keys.Create()
 	if err != nil {
-		return "", err
+		return "", action.KeyError{Err: err}
 	}
 	v.loaded.Store(key.ID, key)
 	err = v.store.Update(func(tx *store.Tx) error {
