@@ -72,6 +72,7 @@ func (p *permit) send(ctx context.Context, service *policy.Service) (*upstream.R
 	}
 	stop()
 	if err = mask(response, tool); err == nil {
+		linkNextPage(response, tool)
 		err = p.noteSensitive(tool, response.Body)
 	}
 	p.finish(action.Done, &status, err)
