@@ -67,3 +67,10 @@ func TestAMissingKeyIsExplainedThroughAServer(t *testing.T) {
 	gate, _ := home.With("PROCURA_KEY_FILE=" + filepath.Join(t.TempDir(), "lost")).Serve()
 	exitsWith(t, agent.With("PROCURA_URL="+gate).Run("get", "api", "/items"), 1, "not_connected", "PROCURA_KEY_FILE")
 }
+
+func TestATokenMayEndInALineBreak(t *testing.T) {
+	t.Parallel()
+	home, _ := connectedHome(t)
+	home.WithToken(grantAll(home, "s")+"\r\n").Must("get", "api", "/items")
+	stoppedWith(t, home.WithToken("\n").Run("get", "api", "/items"), 3, action.InvalidToken)
+}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -48,7 +49,10 @@ func (a *app) owner() (admin.Admin, error) {
 func keys() vault.Keys { return vault.Keys{File: os.Getenv("PROCURA_KEY_FILE")} }
 
 // token returns the agent's token, and whether one is set. An empty one is set.
-func token() (string, bool) { return os.LookupEnv("PROCURA_TOKEN") }
+func token() (string, bool) {
+	token, set := os.LookupEnv("PROCURA_TOKEN")
+	return strings.TrimSpace(token), set // one from a file may end in a line break
+}
 
 // caller returns who this process calls as.
 func caller() gate.Caller {
