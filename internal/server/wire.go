@@ -66,7 +66,7 @@ func writeJSON(w http.ResponseWriter, status int, mediaType string, value any) {
 	w.WriteHeader(status)
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(drainTimeout)) // net/http first drains a body that nobody read
-	_, _ = flushing{w, control}.Write(append(body, '\n')) // the caller has gone
+	_, _ = flushing{w, control}.Write(append(body, '\n'))     // the caller has gone
 }
 
 // WriteReply passes a service's answer on, and closes it. A stream that fails
