@@ -31,6 +31,8 @@ type Connection struct {
 	Drop []string
 	// Repos limits a forge's preset to these repositories, each as OWNER/NAME.
 	Repos []string
+	// MCP, if set, says that the service is an MCP server.
+	MCP   *policy.MCPServer
 	Login upstream.LoginSpec
 	OAuth upstream.OAuthSpec
 	// User, if set, is the one user whose calls the secret serves.
@@ -61,6 +63,7 @@ func (c Connection) edit(e *policy.Editor, current *policy.Policy) error {
 			e.Set(value, slices.Concat([]string{"services", c.Name}, path)...)
 		}
 	}
+	c.editMCP(e)
 	set(c.URL, "url")
 	set(c.CA, "ca")
 	set(c.Auth, "auth")
@@ -97,7 +100,7 @@ func (c Connection) draft(v *store.View) (*policy.Policy, *policy.Service, error
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, problem := current.Service(c.Name); problem != nil && c.URL == "" && !c.IsPreset() {
+	if _, problem := current.Service(c.Name); problem != nil && c.URL == "" && c.MCP == nil && !c.IsPreset() {
 		return nil, nil, fmt.Errorf("%q is not in the policy, and a new service needs --url%s", c.Name, policy.Suggest(c.Name, current.ServiceNames()))
 	}
 	next, err := current.Edit(func(e *policy.Editor) error { return c.edit(e, current) })

@@ -14,7 +14,7 @@ import (
 // owner who says what to allow, or how to sign in, gets only that.
 func (c Connection) IsPreset() bool {
 	p, _ := preset.Get(c.Name, preset.Options{})
-	return p != nil && len(c.Allow) == 0 && c.Auth == ""
+	return p != nil && len(c.Allow) == 0 && c.Auth == "" && c.MCP == nil
 }
 
 // usesPreset is IsPreset, except for a service that the owner wrote under a

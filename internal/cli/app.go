@@ -14,6 +14,7 @@ import (
 
 	"github.com/procura/procura/internal/admin"
 	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/launch"
 	"github.com/procura/procura/internal/store"
 	"github.com/procura/procura/internal/vault"
 )
@@ -37,6 +38,9 @@ func (a *app) gate() (*gate.Gate, error) {
 		return nil, err
 	}
 	a.opened, err = gate.Open(store.Options{Dir: dir, URL: os.Getenv("PROCURA_DATABASE_URL"), Brief: a.brief}, keys())
+	if err == nil {
+		a.opened.ServerProxy = launch.ServerNetwork
+	}
 	return a.opened, err
 }
 

@@ -48,7 +48,7 @@ With --auth oauth it is the client's secret, and a second line may give a refres
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.URL, "url", "", "the service's base `URL`")
-	flags.StringArrayVar(&f.Allow, "allow", nil, "a request that agents may make, such as 'GET /items/{id}?fields' (repeatable)")
+	flags.StringArrayVar(&f.Allow, "allow", nil, "a request that agents may make, such as 'GET /items/{id}?fields', or an MCP tool (repeatable)")
 	flags.StringArrayVar(&f.Repos, "repo", nil, "github, gitea: reach only the repository `OWNER/NAME` (repeatable)")
 	flags.StringVar(&f.Auth, "auth", "", "bearer (the default), header:NAME, basic:USER, query:NAME, login, oauth, delegated or none")
 	flags.StringVar(&f.caFile, "ca", "", "a PEM `FILE` with the authority that signed the service's certificate")
@@ -61,7 +61,7 @@ With --auth oauth it is the client's secret, and a second line may give a refres
 	flags.StringVar(&f.OAuth.TokenURL, "token-url", "", "oauth: the token endpoint")
 	flags.StringVar(&f.OAuth.ClientID, "client-id", "", "oauth: the client's id")
 	flags.StringSliceVar(&f.OAuth.Scopes, "oauth-scope", nil, "oauth: a scope to ask for (repeatable)")
-	return cmd
+	return a.withMCP(cmd, &f)
 }
 
 func (a *app) connect(cmd *cobra.Command, f *connectFlags) error {
@@ -69,12 +69,8 @@ func (a *app) connect(cmd *cobra.Command, f *connectFlags) error {
 	if err != nil {
 		return err
 	}
-	if f.caFile != "" {
-		pem, err := a.readFile(f.caFile, maxCAFile)
-		if err != nil {
-			return err
-		}
-		f.CA = string(pem)
+	if err := a.readCA(f); err != nil {
+		return err
 	}
 	if err := a.askForService(owner, f); err != nil {
 		return err
@@ -87,15 +83,10 @@ func (a *app) connect(cmd *cobra.Command, f *connectFlags) error {
 	if err != nil {
 		return err
 	}
-	changes, err := owner.Connect(cmd.Context(), f.Connection, entered)
-	if err != nil {
+	if err := a.store(cmd.Context(), owner, f.Connection, entered); err != nil {
 		return err
 	}
-	for _, change := range changes {
-		a.notef("  %s", change)
-	}
 	if entered != nil {
-		a.notef("  + secret of %s", f.Name)
 		_, _ = owner.Gate.AuthorityIfUsed() // made while the key is at hand; `run` reports a failure
 	}
 	if len(service.Tools()) == 0 {
@@ -104,6 +95,15 @@ func (a *app) connect(cmd *cobra.Command, f *connectFlags) error {
 		a.notef("Connected %s. To see what an agent can call: procura instructions %[1]s", f.Name)
 	}
 	return nil
+}
+
+func (a *app) readCA(f *connectFlags) error {
+	if f.caFile == "" {
+		return nil
+	}
+	pem, err := a.readFile(f.caFile, maxCAFile)
+	f.CA = string(pem)
+	return err
 }
 
 // askForService asks, on a terminal, for what a new service lacks.

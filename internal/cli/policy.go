@@ -28,6 +28,9 @@ func (a *app) applyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if p, err = owner.KeepPins(p); err != nil {
+				return err
+			}
 			if dryRun {
 				return a.dryRun(cmd.Context(), owner.Gate.Store, recent, p)
 			}
@@ -72,6 +75,9 @@ func (a *app) noteUnconnected(owner admin.Admin, p *policy.Policy) error {
 	names, err := owner.Unconnected(p)
 	for _, name := range names {
 		a.notef("%s needs its secret: procura connect %[1]s", name)
+	}
+	for _, name := range p.Unpinned() {
+		a.notef("%s has tools that are refused until you accept their definitions: procura connect %[1]s", name)
 	}
 	return err
 }

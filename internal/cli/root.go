@@ -34,6 +34,7 @@ func (a *app) commands() map[string][]*cobra.Command {
 			a.execCommand(),
 			a.checkCommand(),
 			a.hookCommand(),
+			a.mcpCommand(),
 			a.askForMoreCommand(),
 			a.noteCommand(),
 		},

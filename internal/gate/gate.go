@@ -9,7 +9,9 @@
 package gate
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -17,6 +19,7 @@ import (
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/store"
 	"github.com/procura/procura/internal/upstream"
+	"github.com/procura/procura/internal/upstream/mcpclient"
 	"github.com/procura/procura/internal/vault"
 )
 
@@ -29,10 +32,15 @@ type Gate struct {
 	Sender Sender
 	// OnDecision, if set before the first call, is told how each attempt ended.
 	OnDecision func(Decided)
+	// ServerProxy, if set, serves a local MCP server's network on a listener until
+	// the context ends. It returns the variables that lead the server there.
+	ServerProxy func(context.Context, net.Listener, Dial) (env []string)
 	// OnPending, likewise, is told of each new approval once it is committed.
 	OnPending func()
 
 	notifying  sync.WaitGroup
+	servers    mcpclient.Pool
+	state      []string // the gate's own files, which no server may see
 	process    string
 	limits     limits
 	keptSigner atomic.Pointer[keptSigner]
@@ -50,6 +58,7 @@ func Open(o store.Options, keys vault.Keys) (*Gate, error) {
 		Vault:    vault.New(s, keys),
 		Upstream: upstream.NewClient(),
 		process:  fmt.Sprintf("%s:%d", machine, os.Getpid()),
+		state:    []string{o.Dir, keys.File},
 	}
 	g.Sender = network{g}
 	return g, nil
@@ -59,6 +68,7 @@ func Open(o store.Options, keys vault.Keys) (*Gate, error) {
 func (g *Gate) Close() error {
 	g.logTallies()
 	g.awaitMessages()
+	g.servers.Close()
 	g.Upstream.Close()
 	return g.Store.Close()
 }
@@ -81,6 +91,8 @@ type Caller struct {
 	// Prompt, if set, puts the question about a command to the person at the
 	// caller's terminal, in place of an approval. No other action is asked about there.
 	Prompt func(reason string) Answer
+	// Progress, if set, is told what an MCP server says while its tool runs.
+	Progress func(action.Progress)
 
 	advised *Proposal // set by Advise
 	client  Client

@@ -19,6 +19,8 @@ import (
 type Reply struct {
 	upstream.Response
 	ActionID string
+	// Kind is MCP if the body is an MCP server's result.
+	Kind action.Kind
 	// ServiceURL is the base that links in the reply are relative to.
 	ServiceURL string
 }
@@ -30,13 +32,17 @@ func (g *Gate) Do(ctx context.Context, c Caller, a *action.Action) (*Reply, erro
 		return nil, err
 	}
 	service, _ := p.policy.Service(p.in.Call.Service) // step 2 found it
-	response, err := p.send(ctx, service)
+	execute := p.send
+	if service.MCP != nil {
+		execute = p.callOffer
+	}
+	response, err := execute(ctx, service)
 	if err != nil {
 		problem := *action.AsProblem(err)
 		problem.ActionID = p.id
 		return nil, &problem
 	}
-	return &Reply{Response: *response, ActionID: p.id, ServiceURL: service.URL}, nil
+	return &Reply{Response: *response, ActionID: p.id, Kind: p.in.Call.Kind, ServiceURL: service.URL}, nil
 }
 
 // send is steps 7 and 8 for a request.

@@ -20,10 +20,10 @@ func (g *Gate) lookUp(ctx context.Context, t *attempt) (found bool, err error) {
 		t.decision = action.Refuse(action.InvalidRequest, err.Error())
 		return false, nil
 	}
-	if len(lookups) == 0 {
+	if len(lookups) == 0 && t.in.Call.Kind != action.MCP {
 		return true, nil
 	}
-	if err := g.stillVetted(t); err != nil {
+	if err := g.stillVetted(t); err != nil || !g.checkPin(ctx, t) {
 		return false, err
 	}
 	t.in.Records = make(map[string]jsontext.Value, len(lookups))

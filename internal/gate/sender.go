@@ -22,6 +22,8 @@ type Outgoing struct {
 	ActionID string
 	// Lookup marks the gate's own read of a record, as opposed to the action.
 	Lookup bool
+	// Progress is the caller's, for an MCP server.
+	Progress func(action.Progress)
 }
 
 // A Sender sends a request with the service's credential. Its error is an
@@ -46,6 +48,13 @@ func TargetOf(s *policy.Service) upstream.Target {
 type network struct{ gate *Gate }
 
 func (n network) Send(ctx context.Context, out *Outgoing) (*upstream.Response, error) {
+	if out.Service.MCP != nil {
+		return n.sendOffer(ctx, out)
+	}
+	return n.sendRequest(ctx, out)
+}
+
+func (n network) sendRequest(ctx context.Context, out *Outgoing) (*upstream.Response, error) {
 	slot, err := n.slot(out)
 	if err != nil {
 		return nil, action.AsProblem(err)

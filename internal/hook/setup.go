@@ -51,6 +51,7 @@ func (s Setup) Dir() string {
 func (s Setup) Apply() ([]string, error) {
 	var d draft
 	for _, step := range []func(*draft) error{
+		s.editServer,
 		s.editHook, // whatever else Procura registers with a client is one more step
 	} {
 		if err := step(&d); err != nil {

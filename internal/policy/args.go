@@ -23,6 +23,8 @@ type Arg struct {
 	Type     Type `json:"type"`
 	List     bool `json:"list,omitzero"`
 	Required bool `json:"required,omitzero"`
+	// Nullable says that null stands for leaving it out.
+	Nullable bool `json:"nullable,omitzero"`
 	// Fields, unless nil, are the only fields that an Object may have.
 	Fields []Arg `json:"fields,omitzero"`
 	// Rest marks a {name...}, and Slashes a {name} that may hold encoded slashes.

@@ -35,13 +35,18 @@ func (v *vars) permits() (action.Decision, bool) {
 }
 
 func (v *vars) withinCeilings() error {
-	p, call, chain := v.policy, v.in.Call, v.in.Chain
+	call, chain := v.in.Call, v.in.Chain
 	if len(chain) == 0 {
 		return fmt.Errorf("the call to %s has no grant", call.Service)
 	}
 	if err := chain.Covers(call.Service, call.Scope, call.Resource); err != nil {
 		return err
 	}
+	return v.withinAgentsAndRoles(call.Service, call.Scope)
+}
+
+func (v *vars) withinAgentsAndRoles(service, scope string) error {
+	p, call, chain := v.policy, Call{Service: service, Scope: scope}, v.in.Chain
 	// The owner's own shell does not depend on who may use the services.
 	ownShell := call.Service == action.Shell && chain[len(chain)-1].Agent == grant.LocalAgent
 	for i, g := range chain {

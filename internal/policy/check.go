@@ -213,6 +213,8 @@ func (c *checker) checkPath(path []string) error {
 			return fmt.Errorf("one value of `set` cannot read another, such as %s", fields[0])
 		}
 		return nil
+	case variable == "args" && c.tool.Offer != nil && c.tool.Offer.Open:
+		return nil
 	case variable == "args":
 		return checkArgPath("args", c.tool.ruleArgs(), fields)
 	}

@@ -37,7 +37,7 @@ type Expr struct {
 }
 
 var celEnv = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(cel.OptionalTypes(), ext.Strings(), cel.CrossTypeNumericComparisons(true))
+	return cel.NewEnv(cel.OptionalTypes(), ext.Strings(), withinFunction(), cel.CrossTypeNumericComparisons(true))
 })
 
 // parseCEL uses the Pratt parser, which unlike the default one has no tables to

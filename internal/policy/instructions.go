@@ -37,7 +37,9 @@ func (p *Policy) Instructions(service string, may func(service string, t *Tool) 
 		tools := slices.DeleteFunc(s.Tools(), func(t *Tool) bool {
 			return s.ReadOnly && t.Effect != action.Read || may != nil && !may(name, t)
 		})
-		if len(tools) > 0 {
+		if len(tools) > 0 && s.MCP != nil {
+			fmt.Fprintf(&out, "\nService %s (an MCP server: use `procura call`)\n", name)
+		} else if len(tools) > 0 {
 			fmt.Fprintf(&out, "\nService %s (base URL %s)\n", name, s.URL)
 		}
 		for _, t := range tools {
@@ -59,6 +61,10 @@ func (t *Tool) instruct(out *strings.Builder) {
 	note, fixed := asks[t.Ask.Source]
 	if !fixed {
 		note = "; may need approval"
+	}
+	if t.Offer != nil {
+		fmt.Fprintf(out, "  %s(%s)%s\n      %s\n", t.Name, describeArgs(t.Args), note, strings.Join(strings.Fields(t.Summary()), " "))
+		return
 	}
 	fmt.Fprintf(out, "  %s %s  (tool %s%s)\n", t.Method, path, t.Name, note)
 	line := func(format string, args ...any) { fmt.Fprintf(out, "      "+format+"\n", args...) }

@@ -56,6 +56,13 @@ func (p *Policy) Match(a *action.Action, chain grant.Chain, now time.Time) (Call
 	if problem != nil {
 		return call, nil, problem
 	}
+	// What the gate sets comes from the first grant: an agent chose the rest.
+	first := &Input{Chain: chain[max(len(chain)-1, 0):], Now: now}
+	if s.MCP != nil {
+		req, problem := p.matchOffer(s, a, first, &call)
+		return call, req, problem
+	}
+	call.Kind = action.HTTP // whichever door it came through
 	var b binding
 	if a.Tool != "" {
 		b, problem = s.bindCall(a)
@@ -68,8 +75,7 @@ func (p *Policy) Match(a *action.Action, chain grant.Chain, now time.Time) (Call
 	if problem != nil {
 		return call, nil, problem
 	}
-	// What the gate sets comes from the first grant: an agent chose the rest.
-	v := &vars{policy: p, tool: b.tool, in: &Input{Chain: chain[max(len(chain)-1, 0):], Now: now}, args: b.args}
+	v := &vars{policy: p, tool: b.tool, in: first, args: b.args}
 	req, problem := v.build(s, a, b.claimed, &call)
 	return call, req, problem
 }
@@ -237,6 +243,9 @@ func setByGate(name string) *action.Problem {
 // check is where a request and a call by name meet.
 func (b *binding) check() *action.Problem {
 	t := b.tool
+	if t.Offer != nil {
+		return b.checkOffer()
+	}
 	for _, s := range t.Set {
 		if b.args[s.Name] != nil {
 			return setByGate(s.Name)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -21,12 +22,23 @@ func (r *reader) services(n *yaml.Node, d *document) {
 		if p.name == action.Shell || p.name == action.Tunnels {
 			r.fail(p.key, "`%s` is a built-in service; choose another name", p.name)
 		}
+		if strings.Contains(p.name+"_", "__") {
+			r.fail(p.key, "a service's name cannot hold `__` or end in `_`: MCP clients know a tool as SERVICE__TOOL")
+		}
+		if slices.ContainsFunc(r.pairs(p.value), func(key pair) bool { return key.name == "mcp" }) {
+			d.services[p.name], tools[p.name] = r.mcpService(p), p.value
+			continue
+		}
 		d.services[p.name], tools[p.name] = r.service(p)
 	}
 	// Tools come second, since they may name other services.
 	for name, n := range tools {
 		d.tools[name] = map[string]*Tool{}
 		if n == nil {
+			continue
+		}
+		if s := d.services[name]; s.MCP != nil {
+			r.offers(n, s, d)
 			continue
 		}
 		for _, p := range r.pairs(n) {

@@ -19,21 +19,14 @@ import (
 func (r *reader) tool(p pair, s *Service, d *document) *Tool {
 	t := &Tool{Name: p.name, Scope: s.Name + ":" + p.name}
 	before := len(r.faults)
-	found := r.fields(p.value, "the tool "+quote(p.name), keys{
-		"description": r.textTo(&t.Description),
-		"scope":       func(n *yaml.Node) { t.Scope = r.scope(n) },
-		"effect":      func(n *yaml.Node) { t.Effect = action.Effect(r.choice(n, "effect", "read", "write")) },
-		"response":    func(n *yaml.Node) { t.Stream = r.choice(n, "response", "json", "stream") == "stream" },
-		"protocol":    func(n *yaml.Node) { t.Protocol = Protocol(r.choice(n, "protocol", "git", "graphql")) },
-		"headers":     func(n *yaml.Node) { t.Headers = r.headers(n, s) },
-		"mask":        func(n *yaml.Node) { t.Mask = r.fieldPaths(n) },
-		"sensitive":   func(n *yaml.Node) { t.Sensitive = r.fieldPaths(n) },
-		"instead":     func(n *yaml.Node) { t.Instead = r.instead(n, s, d) },
-
-		"request": nil, "path": nil, "slashes": nil, "query": nil, "body": nil, "set": nil,
-		"resource": nil, "lookup": nil,
-		"when": nil, "ask": nil, "show": nil, "log": nil, "approver": nil,
+	known := r.toolKeys(t, s, d)
+	maps.Copy(known, keys{
+		"response": func(n *yaml.Node) { t.Stream = r.choice(n, "response", "json", "stream") == "stream" },
+		"protocol": func(n *yaml.Node) { t.Protocol = Protocol(r.choice(n, "protocol", "git", "graphql")) },
+		"headers":  func(n *yaml.Node) { t.Headers = r.headers(n, s) },
+		"request":  nil, "path": nil, "slashes": nil, "query": nil, "body": nil,
 	})
+	found := r.fields(p.value, "the tool "+quote(p.name), known)
 	if t.Stream && len(t.Mask) > 0 {
 		r.fail(found["mask"], "a streamed reply cannot be masked; remove `mask` or `response: stream`")
 	}
@@ -51,6 +44,21 @@ func (r *reader) tool(p pair, s *Service, d *document) *Tool {
 		r.rules(t, found)
 	}
 	return t
+}
+
+// toolKeys returns the keys that a tool has on any kind of service.
+func (r *reader) toolKeys(t *Tool, s *Service, d *document) keys {
+	return keys{
+		"description": r.textTo(&t.Description),
+		"scope":       func(n *yaml.Node) { t.Scope = r.scope(n) },
+		"effect":      func(n *yaml.Node) { t.Effect = action.Effect(r.choice(n, "effect", "read", "write")) },
+		"mask":        func(n *yaml.Node) { t.Mask = r.fieldPaths(n) },
+		"sensitive":   func(n *yaml.Node) { t.Sensitive = r.fieldPaths(n) },
+		"instead":     func(n *yaml.Node) { t.Instead = r.instead(n, s, d) },
+
+		"set": nil, "resource": nil, "lookup": nil,
+		"when": nil, "ask": nil, "show": nil, "log": nil, "approver": nil,
+	}
 }
 
 func (r *reader) scope(n *yaml.Node) string {
@@ -134,6 +142,9 @@ func (r *reader) templates(t *Tool, s *Service, d *document, found map[string]*y
 
 // lookup reads "[SERVICE] GET /path?query".
 func (r *reader) lookup(n *yaml.Node, name string, t *Tool, s *Service, d *document) LookupRule {
+	if l, ok := r.toolLookup(n, name, t, s, d); ok {
+		return l
+	}
 	l, request := LookupRule{Name: name, Service: s.Name}, r.text(n)
 	if words := strings.Fields(request); len(words) == 3 {
 		l.Service, request = words[0], words[1]+" "+words[2]

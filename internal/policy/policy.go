@@ -82,7 +82,9 @@ type Role struct {
 type Service struct {
 	Name string `json:"-"`
 	// URL has no trailing slash.
-	URL string `json:"url"`
+	URL string `json:"url,omitempty"`
+	// MCP is set if the service is an MCP server.
+	MCP *MCPServer `json:"mcp,omitzero"`
 	// CA holds PEM certificates.
 	CA       string `json:"ca,omitempty"`
 	Auth     string `json:"auth"`
@@ -128,6 +130,8 @@ type Tool struct {
 	Path        string        `json:"path"`
 	Effect      action.Effect `json:"effect"`
 	Scope       string        `json:"scope"`
+	// Offer is set on an MCP server's, whose Method and Path only name it.
+	Offer *Offer `json:"offer,omitzero"`
 	// Resource is a template; empty means the path.
 	Resource string `json:"resource,omitempty"`
 	// Args are the arguments that the agent may pass.
@@ -229,11 +233,15 @@ func (s *Service) Binding() string {
 }
 
 func (s *Service) hashBinding() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "procura binding 1 %+q", []string{
+	settings := fmt.Appendf(nil, "procura binding 1 %+q", []string{
 		s.URL, s.CA, s.Auth,
 		s.Login.Path, s.Login.UserField, s.Login.PasswordField, s.Login.TokenField,
 		s.OAuth.TokenURL, s.OAuth.ClientID,
-	}))
+	})
+	if m := s.MCP; m != nil {
+		settings = fmt.Appendf(settings, " mcp %+q", []any{m.URL, m.Command, m.Env, m.Secrets, m.Read, m.Write, m.Hosts})
+	}
+	sum := sha256.Sum256(settings)
 	return hex.EncodeToString(sum[:])
 }
 

@@ -31,6 +31,11 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, c gate.Caller, at
 		challenge(w, err)
 		return
 	}
+	carry(w, r, far)
+}
+
+// carry serves a request over a connection to its host, and closes that.
+func carry(w http.ResponseWriter, r *http.Request, far net.Conn) {
 	defer far.Close()
 	if r.Method != http.MethodConnect {
 		forward(w, r, far)

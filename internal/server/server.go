@@ -45,6 +45,7 @@ func New(g *gate.Gate) *Server {
 	s := &Server{gate: g, mux: http.NewServeMux()}
 	s.route("GET /healthz", s.health)
 	s.addAgentRoutes()
+	s.addMCP()
 	return s
 }
 

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/mcp"
+)
+
+func (a *app) mcpCommand() *cobra.Command {
+	var wait time.Duration
+	cmd := &cobra.Command{
+		Use:   "mcp [SERVICE]",
+		Short: "Offer the tools to an MCP client, on the standard input and output",
+		Long: `Offer the tools to an MCP client, on the standard input and output; setup registers this.
+Each is named SERVICE__TOOL. Given a SERVICE, it offers only that one's, under their own names.`,
+		Example:           "  procura mcp\n  procura mcp files --wait 5m",
+		Args:              between(0, 1),
+		ValidArgsFunction: a.completeService,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s := &mcp.Stdio{URL: strings.Join(append([]string{mcp.Path}, args...), "/"), Header: http.Header{}, Out: a.stdout}
+			if cmd.Flags().Changed("wait") {
+				s.Header.Set(mcp.WaitHeader, wait.String())
+			}
+			var err error
+			if s.Door, err = a.mcpDoor(); err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			defer runtime.KeepAlive(make([]byte, 24<<20)) // as in serve
+			return s.Serve(ctx, a.stdin)
+		},
+	}
+	cmd.Flags().DurationVar(&wait, "wait", 0, "how long a call stays open for an approval (default: 2m, or 45s if the client takes no progress)")
+	return cmd
+}
+
+// mcpDoor returns the door of this process's gate, or the way to the one at PROCURA_URL.
+func (a *app) mcpDoor() (http.Handler, error) {
+	g, err := a.agentGate() // it checks the URL and the token
+	if err != nil {
+		return nil, err
+	}
+	c := caller()
+	if local, ok := g.(*gate.Gate); ok {
+		return mcp.New(local, func(*http.Request) gate.Caller { return c }), nil
+	}
+	address, _ := gateURL()
+	base, err := url.Parse(address)
+	return &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(base)
+			r.Out.Header.Set("Authorization", "Bearer "+url.PathEscape(c.Token))
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			fmt.Fprintf(w, "reaching %s: %v", base.Host, err)
+		},
+		ErrorLog: log.New(io.Discard, "", 0),
+	}, err
+}

@@ -1,0 +1,128 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/procura/procura/internal/shell"
+)
+
+// A Server is a program that serves the gate. Unlike a project's commands it sees only the system's own folders, its
+// own installation, and what it is given. A path may start with ~/.
+type Server struct {
+	Args        []string
+	Home        string
+	State       []string // as for a [Project]
+	Read, Write []string
+}
+
+// Spec returns the server's Spec. Of the user's environment it keeps PATH and the locale.
+func (s Server) Spec(environ []string) (Spec, error) {
+	args, read, write := s.expand(s.Args), s.expand(s.Read), s.expand(s.Write)
+	program, err := exec.LookPath(args[0])
+	if err != nil {
+		return Spec{}, fmt.Errorf("%w; install it, or give its absolute path", err)
+	}
+	given := slices.Concat(write, read)
+	for _, name := range given {
+		if _, err := os.Stat(name); err != nil {
+			return Spec{}, fmt.Errorf("a folder of the server's: %w", err)
+		}
+	}
+	project := Project{Dir: "/", Home: s.Home, State: s.State, Write: write}
+	if err := project.resolve(); err != nil {
+		return Spec{}, err
+	}
+	spec := Spec{Args: append([]string{program}, args[1:]...), Dir: "/", Write: write, Env: []string{"HOME=" + s.Home}}
+	for _, name := range []string{"PATH", "LANG", "LC_ALL", "TZ"} {
+		if value := lookup(environ, name); value != "" {
+			spec.Env = append(spec.Env, name+"="+value)
+		}
+	}
+	if i := slices.IndexFunc(given, isFolder); i >= 0 {
+		spec.Dir = given[i]
+	}
+	shown := slices.Concat(given, installation(program), s.addLauncherStores(&spec, filepath.Base(program)))
+	for _, dir := range filepath.SplitList(lookup(environ, "PATH")) {
+		if filepath.IsAbs(dir) && !within(s.Home, dir) {
+			shown = append(shown, dir)
+		}
+	}
+	for _, name := range shown {
+		shown = append(shown, resolve(name))
+	}
+	spec.ReadOnly = slices.Concat(slices.DeleteFunc(read, func(name string) bool { return slices.Contains(write, name) }), s.State)
+	for _, dir := range write {
+		spec.ReadOnly = slices.Concat(spec.ReadOnly, shell.RunsLater(dir, s.Home), findRepository(dir).runsLater(), ownBinary())
+	}
+	// What a link leads to is hidden or shown on its own account.
+	others := slices.DeleteFunc(reveal(privateFolders(project.Home), shown), func(name string) bool { return resolve(name) != name })
+	spec.Hide = slices.Concat(others, reveal(shell.CredentialPaths(s.Home), given), s.State, sessionPaths(environ))
+	return spec, nil
+}
+
+func (s Server) expand(names []string) []string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		if rest, ok := strings.CutPrefix(name, "~/"); ok {
+			names[i] = filepath.Join(s.Home, rest)
+		}
+	}
+	return names
+}
+
+func isFolder(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
+}
+
+// installation returns what a program needs to run: itself, and the packages or libraries that were installed with it.
+func installation(program string) (names []string) {
+	for _, name := range []string{program, resolve(program)} {
+		names = append(names, name)
+		if top, _, ok := strings.Cut(name, "/node_modules/"); ok {
+			names = append(names, top+"/node_modules")
+		} else if dir := filepath.Dir(name); filepath.Base(dir) == "bin" {
+			names = append(names, dir, filepath.Join(dir, "../lib"), filepath.Join(dir, "../pyvenv.cfg"))
+		}
+	}
+	return names
+}
+
+// addLauncherStores lets a launcher run what the user has downloaded with it before, and returns the folders for that.
+func (s Server) addLauncherStores(spec *Spec, launcher string) []string {
+	switch launcher {
+	case "npx", "npm":
+		spec.Env = append(spec.Env, "npm_config_prefer_offline=true", "npm_config_fetch_retries=0")
+		spec.Scratch = s.expand([]string{"~/.npm"})
+	case "uvx", "uv":
+		spec.Scratch = s.expand([]string{"~/.cache/uv", "~/.local/share/uv"})
+	}
+	return spec.Scratch
+}
+
+// privateFolders returns the places where people keep data. The temporary folder itself stays, to be written to.
+func privateFolders(home string) []string {
+	if runtime.GOOS == "darwin" {
+		return []string{"/Users", "/Volumes"}
+	}
+	system := []string{"bin", "dev", "etc", "gnu", "lib", "lib32", "lib64", "libx32", "nix", "opt", "proc", "run", "sbin", "snap", "sys", "tmp", "usr"}
+	var names []string
+	for _, dir := range []string{"/", "/tmp"} {
+		entries, _ := os.ReadDir(dir) // the server could not read it either
+		for _, entry := range entries {
+			if dir != "/" || !slices.Contains(system, entry.Name()) {
+				names = append(names, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	if home != "/" && !within(home, names...) {
+		names = append(names, home)
+	}
+	return append(names, "/run/secrets", "/run/media")
+}
