@@ -66,12 +66,12 @@ func (d *Door) do(v *visit, a *action.Action, progress *reporter) (*gate.Reply, 
 			wait = waitWithProgress
 		}
 	}
-	caller, deadline := v.caller, time.Now().Add(wait)
+	caller, deadline := v.caller, sync.OnceValue(func() time.Time { return time.Now().Add(wait) })
 	caller.Progress = progress.send
 	for {
 		reply, err := d.gate.Do(v.ctx, caller, a)
 		pending, ok := errors.AsType[*action.Problem](err)
-		if !ok || pending.Code != action.ApprovalRequired || !d.await(v.ctx, deadline, pending, progress) {
+		if !ok || pending.Code != action.ApprovalRequired || !d.await(v.ctx, deadline(), pending, progress) {
 			return reply, err
 		}
 	}
