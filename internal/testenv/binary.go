@@ -17,7 +17,7 @@ import (
 
 var (
 	root   = sync.OnceValues(findRoot)
-	binary = sync.OnceValues(build)
+	binary = sync.OnceValues(func() (string, error) { return build("./cmd/procura") })
 )
 
 // Root returns the top folder of the checkout.
@@ -36,6 +36,17 @@ func Binary(t testing.TB) string {
 	check(t, err)
 	return path
 }
+
+// Program is Binary for any main package that go.mod can provide.
+func Program(t testing.TB, pkg string) string {
+	t.Helper()
+	built, _ := programs.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(pkg) }))
+	path, err := built.(func() (string, error))()
+	check(t, err)
+	return path
+}
+
+var programs sync.Map
 
 // startDir is read before any test can change it.
 var startDir, _ = os.Getwd()
@@ -57,7 +68,7 @@ var sharedTemp = os.TempDir()
 
 // build writes to one place for each user and checkout. The go command leaves
 // an up-to-date binary alone, so only the first test process pays for linking.
-func build() (string, error) {
+func build(pkg string) (string, error) {
 	top, err := root()
 	if err != nil {
 		return "", err
@@ -73,16 +84,16 @@ func build() (string, error) {
 	}
 	defer lock.Close()
 
-	path := filepath.Join(dir, "procura")
+	path := filepath.Join(dir, filepath.Base(pkg))
 	if runtime.GOOS == "windows" {
 		path += ".exe"
 	}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "./cmd/procura")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, pkg)
 	cmd.Dir = top
 	cmd.Env = append([]string{}, startEnv...)
 	cmd.Env = append(cmd.Env, "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building procura: %w\n%s", err, out)
+		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)
 	}
 	if err := os.Chmod(path, 0o755); err != nil {
 		return "", err
