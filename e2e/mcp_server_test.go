@@ -57,7 +57,10 @@ tools:
 	stoppedWith(t, home.Run("get", "t", "/order"), 3, action.NotListed)
 	c.Close()
 	textHas(t, home.Must("audit"), `"kind":"mcp"`, `"rule":"own"`)
-	exitsWith(t, home.Run("replay", home.WriteFile("same.yaml", home.Must("policy"))), 0)
+	session := regexp.MustCompile(`ses_\w+`).FindString(home.Must("audit"))
+	replayed := home.Run("replay", home.WriteFile("bundle.json", home.Must("bundle", session)))
+	t.Log(replayed, home.Run("apply", "--dry-run", home.WriteFile("p.yaml", home.Must("policy"))))
+	exitsWith(t, replayed, 0)
 }
 
 func TestSensitiveValuesOfAnMCPResultAreWatched(t *testing.T) {

@@ -144,7 +144,8 @@ func toolResult(reply *gate.Reply) (result *sdk.CallToolResult, err error) {
 func (d *Door) getPrompt(ctx context.Context, v *visit, req *sdk.GetPromptRequest) (sdk.Result, error) {
 	a := d.action(v, action.OfferedPrompt, req.Params.Name, encode(req.Params.Arguments))
 	reply, err := d.do(v, a, &reporter{ctx: ctx, session: req.Session, token: req.Params.GetProgressToken()})
-	return resultOf(reply, err, &sdk.GetPromptResult{}, "")
+	result := &sdk.GetPromptResult{}
+	return result, fill(result, reply, err, "")
 }
 
 func (d *Door) readResource(ctx context.Context, v *visit, req *sdk.ReadResourceRequest) (sdk.Result, error) {
@@ -154,26 +155,29 @@ func (d *Door) readResource(ctx context.Context, v *visit, req *sdk.ReadResource
 		a.Service, a.Flaw = v.service, action.Problemf(action.NotListed, "the policy lists no resource at that URI for this grant")
 	}
 	reply, err := d.do(v, a, &reporter{ctx: ctx, session: req.Session, token: req.Params.GetProgressToken()})
-	return resultOf(reply, err, &sdk.ReadResourceResult{Cacheable: private()}, uri)
+	result := &sdk.ReadResourceResult{}
+	err = fill(result, reply, err, uri)
+	result.Cacheable = private()
+	return result, err
 }
 
-// resultOf fills the result of a prompt or a resource, whose failures are the protocol's errors.
-func resultOf(reply *gate.Reply, err error, result sdk.Result, uri string) (sdk.Result, error) {
+// fill fills the result of a prompt or a resource, whose failures are the protocol's errors.
+func fill(result sdk.Result, reply *gate.Reply, err error, uri string) error {
 	if err != nil {
 		problem := action.AsProblem(err)
 		if problem.Code != action.NotListed && problem.Code != action.UnknownService {
-			return nil, rpcError(codeRefused, problem)
+			return rpcError(codeRefused, problem)
 		}
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: problem.Detail, Data: encode(struct {
+		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: problem.Detail, Data: encode(struct {
 			*action.Problem
 			URI string `json:"uri,omitempty"`
 		}{problem, uri})}
 	}
 	if reply.Status == http.StatusOK {
-		return result, json.Unmarshal(reply.Body, result)
+		return json.Unmarshal(reply.Body, result)
 	}
 	var failure struct{ Error jsonrpc.Error }
 	_ = json.Unmarshal(reply.Body, &failure) // a mask may have taken its code
 	failure.Error.Data = encode(map[string]string{"action_id": reply.ActionID})
-	return nil, &failure.Error
+	return &failure.Error
 }
