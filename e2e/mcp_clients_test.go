@@ -37,6 +37,11 @@ func TestSetupGivesEachClientTheMCPTools(t *testing.T) {
 			if !slices.ContainsFunc(home.Audit(), func(line map[string]any) bool { return line["tool"] == "echo" && line["user_id"] == "ana" }) {
 				t.Errorf("no call of ana's is in %s", home.Must("audit"))
 			}
+			if client == agents.Gemini { // its way to pass a token on must not make one of none
+				model = agents.NewModel(t, agents.MCP("procura", "t__order", mcpArgs{"text": "1"}))
+				agents.New(t, client, home, model.URL).Run()
+				textHas(t, model.Results()[0], "Lamp")
+			}
 			home.Must("setup", string(client), "--remove")
 			for _, name := range []string{".claude.json", ".codex/config.toml", ".gemini/settings.json", ".config/opencode/opencode.json"} {
 				text, _ := os.ReadFile(filepath.Join(home.Home, name))

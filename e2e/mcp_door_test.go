@@ -180,6 +180,13 @@ func TestMCPLetsNothingPassUncheckedOrUnlogged(t *testing.T) {
 	}
 }
 
+func TestMCPInsideRun(t *testing.T) {
+	t.Parallel()
+	home := mcpHome(t, mcpEcho)
+	call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t__echo","arguments":{"text":"from inside"}}}`
+	exitsWith(t, home.WithStdin(call).Run("run", "--", "procura", "mcp"), 0, `"text":"from inside"`)
+}
+
 func TestAnMCPSessionCarriesNoAuthority(t *testing.T) {
 	t.Parallel()
 	home, _ := mcpShop(t)

@@ -58,9 +58,7 @@ tools:
 	c.Close()
 	textHas(t, home.Must("audit"), `"kind":"mcp"`, `"rule":"own"`)
 	session := regexp.MustCompile(`ses_\w+`).FindString(home.Must("audit"))
-	replayed := home.Run("replay", home.WriteFile("bundle.json", home.Must("bundle", session)))
-	t.Log(replayed, home.Run("apply", "--dry-run", home.WriteFile("p.yaml", home.Must("policy"))))
-	exitsWith(t, replayed, 0)
+	exitsWith(t, home.Run("replay", home.WriteFile("bundle.json", home.Must("bundle", session))), 0, "8 of 12 decisions reproduced, 4 refused before any rule")
 }
 
 func TestSensitiveValuesOfAnMCPResultAreWatched(t *testing.T) {

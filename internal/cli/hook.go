@@ -153,8 +153,8 @@ func (a *app) setupCommand() *cobra.Command {
 	var remove bool
 	cmd := takesClient(&cobra.Command{
 		Use:     "setup CLIENT",
-		Short:   "Put Procura's hook in a coding agent's settings",
-		Long:    "Put Procura's hook in the settings of claude, codex, gemini or opencode. All else in them is kept.",
+		Short:   "Put Procura's hook and MCP server in a coding agent's settings",
+		Long:    "Put Procura's hook and MCP server in the settings of claude, codex, gemini or opencode. All else in them is kept.",
 		Example: "  procura setup claude\n  procura setup claude --remove",
 		RunE: func(_ *cobra.Command, args []string) error {
 			if runtime.GOOS == "windows" && !remove {
@@ -184,7 +184,7 @@ func (a *app) setupCommand() *cobra.Command {
 			return err
 		},
 	})
-	cmd.Flags().BoolVar(&remove, "remove", false, "take the hook out again")
+	cmd.Flags().BoolVar(&remove, "remove", false, "take both out again")
 	return cmd
 }
 

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -11,12 +13,14 @@ import (
 	"os/signal"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/hook"
 	"github.com/procura/procura/internal/mcp"
 )
 
@@ -49,26 +53,45 @@ Each is named SERVICE__TOOL. Given a SERVICE, it offers only that one's, under t
 	return cmd
 }
 
-// mcpDoor returns the door of this process's gate, or the way to the one at PROCURA_URL.
+// mcpDoor returns the door of this process's gate, or the way to the one elsewhere.
 func (a *app) mcpDoor() (http.Handler, error) {
-	g, err := a.agentGate() // it checks the URL and the token
+	if token, passed := hook.PassedToken(); passed {
+		if err := os.Setenv("PROCURA_TOKEN", token); err != nil {
+			return nil, err
+		}
+	}
+	g, err := a.agentGate()
 	if err != nil {
 		return nil, err
 	}
-	c := caller()
 	if local, ok := g.(*gate.Gate); ok {
+		c := caller()
 		return mcp.New(local, func(*http.Request) gate.Caller { return c }), nil
 	}
-	address, _ := gateURL()
-	base, err := url.Parse(address)
-	return &httputil.ReverseProxy{
+	var renewing sync.Mutex
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		renewing.Lock()
+		g, err := a.agentGate() // a signed-in machine's grant is shorter than a client's life
+		renewing.Unlock()
+		if remote, ok := g.(remoteGate); ok && err == nil {
+			remote.forward(w, r)
+		} else {
+			fmt.Fprint(w, cmp.Or(err, errors.New("this machine has signed out; start the client again")))
+		}
+	}), nil
+}
+
+// forward sends a request to the same path of the gate. A failure is written as text.
+func (g remoteGate) forward(w http.ResponseWriter, r *http.Request) {
+	base, _ := url.Parse(g.url) // remoteAt has checked it
+	(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(base)
-			r.Out.Header.Set("Authorization", "Bearer "+url.PathEscape(c.Token))
+			r.Out.Header.Set("Authorization", "Bearer "+url.PathEscape(g.token))
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			fmt.Fprintf(w, "reaching %s: %v", base.Host, err)
 		},
 		ErrorLog: log.New(io.Discard, "", 0),
-	}, err
+	}).ServeHTTP(w, r)
 }

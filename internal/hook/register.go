@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/pelletier/go-toml/v2"
@@ -16,10 +17,27 @@ import (
 // serverName is what clients know `procura mcp` as.
 const serverName = "procura"
 
-// placeVariables returns the variables that say where this gate is. Clients pass
-// few of their own on to a server.
-func placeVariables() map[string]string {
+// Gemini CLI keeps PROCURA_TOKEN from its servers, which would then call as the
+// user. It does fill in this value, and the backslash keeps a token that is not
+// set from turning into an empty one. Other clients leave it as it is.
+const (
+	passedVariable = "PROCURA_PASSED"
+	passedValue    = `\$PROCURA_TOKEN`
+)
+
+// PassedToken returns the token that a client has passed on in place of PROCURA_TOKEN.
+func PassedToken() (token string, passed bool) {
+	value := os.Getenv(passedVariable)
+	return strings.TrimPrefix(value, `\`), value != "" && !strings.Contains(value, "$")
+}
+
+// serverVariables returns the variables that say where this gate is, and who
+// calls. Clients pass few of their own on to a server.
+func serverVariables(forGemini bool) map[string]string {
 	env := map[string]string{}
+	if forGemini {
+		env[passedVariable] = passedValue
+	}
 	for _, name := range []string{"PROCURA_HOME", "PROCURA_KEY_FILE"} {
 		if path, err := filepath.Abs(os.Getenv(name)); err == nil && os.Getenv(name) != "" {
 			env[name] = path
@@ -31,7 +49,7 @@ func placeVariables() map[string]string {
 // editServer registers `procura mcp` with the client.
 func (s Setup) editServer(d *draft) error {
 	file, list := s.hookFile(), "mcpServers"
-	entry := object{"command": s.Binary, "args": []string{"mcp"}, "env": placeVariables()}
+	entry := object{"command": s.Binary, "args": []string{"mcp"}, "env": serverVariables(s.Client == Gemini)}
 	switch s.Client {
 	case Codex:
 		return d.edit(s.codexConfig(), s.editCodexServer)
@@ -42,7 +60,7 @@ func (s Setup) editServer(d *draft) error {
 		if _, err := os.Stat(file + "c"); err == nil {
 			file += "c"
 		}
-		entry = object{"type": "local", "command": []string{s.Binary, "mcp"}, "environment": placeVariables()}
+		entry = object{"type": "local", "command": []string{s.Binary, "mcp"}, "environment": serverVariables(false)}
 	}
 	return d.edit(file, func(text []byte) ([]byte, error) {
 		return editJSON(text, func(doc *document) error {

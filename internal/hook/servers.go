@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -94,7 +95,7 @@ func Redirect(path, binary string, moved map[string]Moved) error {
 				for name, m := range moved {
 					var entry any = m.Keyless
 					if file == path {
-						entry = m.redirected(binary)
+						entry = m.redirected(binary, filepath.Base(path) == "settings.json")
 					}
 					err = errors.Join(err, doc.setMember("mcpServers", name, entry))
 				}
@@ -109,9 +110,9 @@ func Redirect(path, binary string, moved map[string]Moved) error {
 	return err
 }
 
-func (m Moved) redirected(binary string) Server {
+func (m Moved) redirected(binary string, forGemini bool) Server {
 	s := Server{Command: binary, Args: []string{"mcp", m.Service}, Env: map[string]Text{}, Rest: maps.Clone(m.Keyless.Rest)}
-	for name, value := range placeVariables() {
+	for name, value := range serverVariables(forGemini) {
 		s.Env[name] = Text(value)
 	}
 	return s

@@ -52,7 +52,7 @@ func (s Setup) Apply() ([]string, error) {
 	var d draft
 	for _, step := range []func(*draft) error{
 		s.editServer,
-		s.editHook, // whatever else Procura registers with a client is one more step
+		s.editHook,
 	} {
 		if err := step(&d); err != nil {
 			return nil, err
