@@ -292,6 +292,109 @@ paths:
       responses:
         "204": {description: It is in the log.}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/token:
+    post:
+      operationId: exchangeToken
+      tags: [sign-in]
+      summary: Trade a user's token from the identity provider for a grant (RFC 8693).
+      description: The host's key is the bearer, the password of Basic authentication, or client_secret.
+      security: [{hostKey: []}]
+      requestBody:
+        required: true
+        content:
+          application/x-www-form-urlencoded:
+            schema:
+              type: object
+              required: [grant_type, subject_token, subject_token_type]
+              properties:
+                grant_type: {const: "urn:ietf:params:oauth:grant-type:token-exchange"}
+                subject_token: {type: string, description: "A JWT of up to 64 KiB, for the host's audience in sign_in.exchange, or else for the gate's url."}
+                subject_token_type:
+                  enum: ["urn:ietf:params:oauth:token-type:id_token", "urn:ietf:params:oauth:token-type:access_token", "urn:ietf:params:oauth:token-type:jwt"]
+                scope: {type: string, description: Scopes with spaces between them. By default all that the user and the agent may hold.}
+                audience: {$ref: "#/components/schemas/Strings", description: The services.}
+                agent: {type: string, description: Needed only if the host has several.}
+                session: {type: string}
+                purpose: {type: string}
+      responses:
+        "200":
+          description: The grant.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Exchanged"}}}
+        default:
+          description: An error as in RFC 6749, with the status 400, 401 or 503.
+          content: {application/json: {schema: {$ref: "#/components/schemas/OAuthError"}}}
+  /v1/sign-in:
+    get:
+      operationId: whoIsSignedIn
+      tags: [sign-in]
+      summary: Whose a machine's sign-in is. It is 401 until the person has signed in.
+      security: [{signIn: []}]
+      responses:
+        "200":
+          description: The person.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [user_id, name, expires_at]
+                additionalProperties: false
+                properties: {user_id: {type: string}, name: {type: string}, expires_at: {type: string, format: date-time}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: signOut
+      tags: [sign-in]
+      summary: End the sign-in, and the grants that it started.
+      security: [{signIn: []}]
+      responses:
+        "204": {description: It has ended.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sign-in/grants:
+    post:
+      operationId: signInGrant
+      tags: [sign-in]
+      summary: Make a grant of up to 15 minutes for the person, in a new session. The agent is local unless it is given.
+      security: [{signIn: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/GrantSpec"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Grant"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sign-in/renewals:
+    post:
+      operationId: signInRenew
+      tags: [sign-in]
+      summary: Let a grant that this sign-in started last 15 minutes from now, unless it was revoked.
+      security: [{signIn: []}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [token], additionalProperties: false, properties: {token: {type: string}}}}}
+      responses:
+        "204": {description: It is renewed.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sign-in/revocations:
+    post:
+      operationId: signInRevoke
+      tags: [sign-in]
+      summary: End a grant that this sign-in started, with its descendants.
+      security: [{signIn: []}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [credential_id], additionalProperties: false, properties: {credential_id: {type: string}}}}}
+      responses:
+        "204": {description: It has ended.}
+        default: {$ref: "#/components/responses/Problem"}
+  /.well-known/oauth-protected-resource/mcp:
+    get:
+      operationId: protectedResource
+      tags: [sign-in]
+      summary: What /mcp is, and with sign_in.mcp in the policy, where its clients sign in (RFC 9728).
+      security: []
+      responses:
+        "200":
+          description: The metadata.
+          content:
+            application/json:
+              schema: {type: object, required: [resource], properties: {resource: {type: string}, authorization_servers: {$ref: "#/components/schemas/Strings"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /.well-known/jwks.json:
     get:
       operationId: jwks
@@ -334,6 +437,7 @@ paths:
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: "A grant's token. It is also taken from x-api-key, x-goog-api-key or api-key."}
+    signIn: {type: http, scheme: bearer, description: "The token that `procura signin` keeps."}
     hostKey: {type: http, scheme: bearer, description: "The key from `procura host add`."}
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string}}
@@ -382,6 +486,26 @@ components:
               action_id: {type: string}
               approval_id: {type: string}
   schemas:
+    Exchanged:
+      type: object
+      required: [access_token, issued_token_type, token_type, expires_in, scope, credential_id, session_id, user_id]
+      additionalProperties: false
+      properties:
+        access_token: {type: string, description: The grant's token.}
+        issued_token_type: {const: "urn:ietf:params:oauth:token-type:access_token"}
+        token_type: {const: Bearer}
+        expires_in: {type: integer}
+        scope: {type: string}
+        credential_id: {type: string}
+        session_id: {type: string}
+        user_id: {type: string, description: The user to name when answering an approval.}
+    OAuthError:
+      type: object
+      required: [error, error_description]
+      additionalProperties: false
+      properties:
+        error: {enum: [invalid_request, invalid_client, invalid_scope, invalid_target, unsupported_grant_type, temporarily_unavailable]}
+        error_description: {type: string, pattern: '^[ !#-\[\]-~]*$'}
     Strings: {type: array, items: {type: string}}
     Patterns: {type: array, minItems: 1, maxItems: 1000, items: {type: string}, description: "Each is exact, or ends in *."}
     Status: {enum: [pending, approved, rejected, spent, expired, void]}

@@ -37,7 +37,7 @@ type (
 func (t *Team) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s, err := t.Provider.Settings()
 	if err != nil {
-		respond(w, nil, err)
+		respond(w, nil, action.AsProblem(err).Public())
 		return
 	}
 	r = r.WithContext(context.WithValue(r.Context(), browserKey{}, browser{w, r}))

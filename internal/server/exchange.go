@@ -48,7 +48,7 @@ func (s team) exchange(w http.ResponseWriter, r *http.Request) {
 	status := http.StatusBadRequest
 	refusal, ok := errors.AsType[*oauthError](err)
 	if !ok {
-		status, refusal = http.StatusServiceUnavailable, &oauthError{"temporarily_unavailable", err.Error()}
+		status, refusal = http.StatusServiceUnavailable, &oauthError{"temporarily_unavailable", action.AsProblem(err).Public().Detail}
 	} else if refusal.Code == "invalid_client" {
 		status = http.StatusUnauthorized
 		w.Header().Set("WWW-Authenticate", `Basic realm="procura"`)

@@ -78,7 +78,7 @@ func TestOpenAPI(t *testing.T) {
 	operations := map[string]object{}
 	for path, item := range at(doc, doc, "paths") {
 		for method, operation := range item.(object) {
-			if method != "parameters" {
+			if method != "parameters" && operation.(object)["tags"] == nil { // those of sign-in have their own test
 				operations[strings.ToUpper(method)+" "+path] = operation.(object)
 			}
 		}

@@ -54,7 +54,7 @@ func (p *Provider) fromService(w http.ResponseWriter, r *http.Request, s *policy
 		return errNoFlow()
 	}
 	if err := v.Consented(r.Context(), service, f.code(r, s.URL+consentPath+f.Service)); err != nil {
-		return err
+		return noToken(err, "procura connect "+f.Service)
 	}
 	http.Redirect(w, r, s.URL+policy.ConsolePath+"#/service/"+f.Service, http.StatusSeeOther)
 	return nil

@@ -48,7 +48,7 @@ func (p *Provider) Pages() http.Handler {
 				err = serve(w, r, s)
 			}
 			if err != nil {
-				problem := action.AsProblem(err)
+				problem := action.AsProblem(err).Public()
 				show(w, problem.Status, page{Title: "That did not work", Lines: []string{problem.Detail, problem.Next}})
 			}
 		})
@@ -101,17 +101,28 @@ func (p *Provider) idToken(r *http.Request, s *policy.SignIn, f flow) (string, e
 		return "", err
 	}
 	secret, err := p.Gate.Vault.Open(admin.ProviderSlot(s))
-	if err != nil && !errors.Is(err, vault.ErrMissing) { // a public client has none
-		return "", fmt.Errorf("the gate's secret for the identity provider: %w; the owner enters it with `procura team secret`", err)
+	if errors.Is(err, vault.ErrRebound) {
+		return "", action.Problemf(action.NotConnected, "the gate's secret was entered for another identity provider; the owner enters it again with `procura team secret`")
+	} else if err != nil && !errors.Is(err, vault.ErrMissing) { // a public client has none
+		return "", err
 	}
 	spec := upstream.OAuthSpec{TokenURL: provider.Endpoint().TokenURL, ClientID: s.ClientID}
 	token, err := p.Gate.Upstream.Redeem(r.Context(), targetOf(s), spec, secret.ClientSecret, f.code(r, s.URL+Callback))
-	if failed, ok := errors.AsType[*upstream.Error](err); ok && failed.Status != 0 {
-		problem := action.Problemf(action.UpstreamFailed, "the identity provider answered %d, and gave no token", failed.Status)
-		problem.Next = "Start again. If it keeps happening, the owner should check sign_in.client_id, and enter its secret with `procura team secret`."
-		return "", problem
+	return token.ID, noToken(err, "procura team secret")
+}
+
+// noToken explains the failure of a token endpoint. fix enters the client's secret.
+func noToken(err error, fix string) error {
+	failed, ok := errors.AsType[*upstream.Error](err)
+	switch {
+	case !ok:
+		return err
+	case failed.Status == 0:
+		return unreachablef("%v", err)
 	}
-	return token.ID, err
+	problem := action.Problemf(action.UpstreamFailed, "the other side answered %d, and gave no token", failed.Status)
+	problem.Next = "Start again. If it keeps happening, the owner should check the client_id, and enter its secret with `" + fix + "`."
+	return problem
 }
 
 func (f flow) code(r *http.Request, redirectURL string) upstream.Code {

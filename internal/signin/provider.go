@@ -7,7 +7,6 @@ package signin
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -82,7 +81,7 @@ func (p *Provider) Discover(ctx context.Context, s *policy.SignIn) (*oidc.Provid
 		return found, err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("reading the configuration of the identity provider %s: %w", s.Issuer, err)
+		return nil, unreachablef("reading the configuration of the identity provider %s: %.300s", s.Issuer, err)
 	}
 	return found.(*oidc.Provider), nil
 }
@@ -158,5 +157,11 @@ func (p *Provider) verify(ctx context.Context, s *policy.SignIn, raw string, wan
 func refusef(format string, args ...any) error {
 	p := action.Problemf(action.InvalidToken, "the identity provider's token is refused: "+format, args...)
 	p.Next = "Sign in with the identity provider again."
+	return p
+}
+
+func unreachablef(format string, args ...any) error {
+	p := action.Problemf(action.UpstreamFailed, format, args...)
+	p.Next = "Try again. If it keeps happening, the owner should check the address and the ca in the policy."
 	return p
 }
