@@ -4,13 +4,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/admin"
 	"github.com/procura/procura/internal/grant"
 	"github.com/procura/procura/internal/signin"
 )
-
-const mcpMetadata = "/.well-known/oauth-protected-resource/mcp"
 
 // AddSignInRoutes adds the ways in for the users of an identity provider. They
 // answer for as long as the policy names one.
@@ -27,7 +24,6 @@ type team struct {
 func (s team) addRoutes() {
 	s.Handle("/signin/", s.provider.Pages())
 	s.handle("POST /v1/token", s.exchange)
-	s.route("GET "+mcpMetadata, s.protectedResource)
 	s.machineRoute("GET /v1/sign-in", func(v *admin.Visitor, _ *http.Request) (any, error) {
 		return SignedIn{User: v.User.ID, Name: v.Name, Expires: v.SignIn.Expires}, nil
 	})
@@ -76,22 +72,4 @@ func (s team) machineRoute(pattern string, f func(*admin.Visitor, *http.Request)
 		}
 		return f(v, r)
 	})
-}
-
-// protectedResource tells an MCP client where to sign in (RFC 9728).
-func (s team) protectedResource(*http.Request) (any, error) {
-	settings, err := s.provider.Settings()
-	if err != nil {
-		return nil, err
-	}
-	if settings.MCPAgent == "" {
-		return nil, action.Problemf(action.NotFound, "this gate's policy has no `sign_in.mcp`")
-	}
-	return map[string]any{
-		"resource":                 settings.URL + "/mcp",
-		"resource_name":            "Procura",
-		"authorization_servers":    []string{settings.Issuer},
-		"scopes_supported":         settings.Scopes,
-		"bearer_methods_supported": []string{"header"},
-	}, nil
 }
