@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -13,7 +11,6 @@ import (
 	"os/signal"
 	"runtime"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -64,21 +61,12 @@ func (a *app) mcpDoor() (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	if local, ok := g.(*gate.Gate); ok {
-		c := caller()
-		return mcp.New(local, func(*http.Request) gate.Caller { return c }), nil
+	if remote, ok := g.(remoteGate); ok {
+		return http.HandlerFunc(remote.forward), nil
 	}
-	var renewing sync.Mutex
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		renewing.Lock()
-		g, err := a.agentGate() // a signed-in machine's grant is shorter than a client's life
-		renewing.Unlock()
-		if remote, ok := g.(remoteGate); ok && err == nil {
-			remote.forward(w, r)
-		} else {
-			fmt.Fprint(w, cmp.Or(err, errors.New("this machine has signed out; start the client again")))
-		}
-	}), nil
+	local, err := a.gate()
+	c := caller()
+	return mcp.New(local, func(*http.Request) gate.Caller { return c }), err
 }
 
 // forward sends a request to the same path of the gate. A failure is written as text.
