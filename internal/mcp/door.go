@@ -29,8 +29,8 @@ import (
 const (
 	// Path is where the door is. Path/SERVICE offers one service, under its own names.
 	Path = "/mcp"
-	// MetadataPath is where the door is described, as RFC 9728 has it.
-	MetadataPath = "/.well-known/oauth-protected-resource"
+	// metadataPath is where the server describes the door, as RFC 9728 has it.
+	metadataPath = "/.well-known/oauth-protected-resource"
 
 	maxMessage = policy.MaxBody + 64<<10
 	// maxStrangersMessage is how much is read before the caller is known.
@@ -147,18 +147,9 @@ func (d *Door) turnAway(w http.ResponseWriter, r *http.Request, v *visit, m *mes
 		problem = action.AsProblem(err)
 	}
 	if problem.Status == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", `Bearer realm="procura", resource_metadata="`+originOf(r)+MetadataPath+Path+`"`)
+		w.Header().Set("WWW-Authenticate", `Bearer realm="procura", resource_metadata="`+originOf(r)+metadataPath+Path+`"`)
 	}
 	writeError(w, problem.Status, m.ID, codeRefused, problem)
-}
-
-// Metadata answers at [MetadataPath]. It names no authorization server, since a
-// person or a host makes grants. A token means nothing anywhere else.
-func Metadata(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.MarshalWrite(w, map[string]any{ // the caller has gone
-		"resource": originOf(r) + Path, "resource_name": "Procura", "bearer_methods_supported": []string{"header"},
-	})
 }
 
 // originOf is the gate as the caller addressed it. Off loopback, TLS is in front.

@@ -15,5 +15,4 @@ func (s *Server) addMCP() {
 			door.ServeHTTP(w, r)
 		})
 	}
-	s.mux.HandleFunc("GET "+mcp.MetadataPath+mcp.Path, mcp.Metadata)
 }
