@@ -20,6 +20,12 @@ const keySetting = "checkpoint key"
 // with, or "" if it has signed none.
 func PublicKey(s *store.Store) (string, error) { return s.Setting(keySetting) }
 
+// ForgetPublicKey returns the log's key, and leaves the next signer to set a new one.
+func ForgetPublicKey(tx *store.Tx) (string, error) {
+	old, err := tx.Setting(keySetting)
+	return old, errors.Join(err, tx.Set(keySetting, ""))
+}
+
 // A Signer signs the checkpoints of one log.
 type Signer struct {
 	// Public is the verifier key, in the form of package note.

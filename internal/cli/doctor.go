@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/admin"
+	"github.com/procura/procura/internal/store"
 )
 
 // A finding is one line of doctor's report. Its err says what is wrong and how
@@ -47,7 +48,11 @@ func (a *app) doctorCommand() *cobra.Command {
 }
 
 func checkStore(owner admin.Admin) []finding {
-	head, err := owner.Gate.Store.Head()
+	var head store.Head
+	err := owner.Gate.Store.Update(func(tx *store.Tx) error { // a full disk can still be read
+		head = tx.Head
+		return tx.Set("last doctor", tx.Now.String())
+	})
 	return []finding{{"store", fmt.Sprintf("%s, with %d entries in its log", owner.Gate.Store, head.Size), err}}
 }
 

@@ -8,8 +8,8 @@ import (
 )
 
 func (a *app) keyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "key", Short: "Rotate the key that seals the secrets"}
-	cmd.AddCommand(a.keyRotateCommand(), &cobra.Command{
+	cmd := &cobra.Command{Use: "key", Short: "Rotate the key that seals the secrets, or go on without a lost one"}
+	cmd.AddCommand(a.keyRotateCommand(), a.keyResetCommand(), &cobra.Command{
 		Use:     "add",
 		Short:   "Add a key beside the one in use, and print its id",
 		Example: "  procura key add",
@@ -23,6 +23,41 @@ func (a *app) keyCommand() *cobra.Command {
 			return nil
 		},
 	})
+	return cmd
+}
+
+func (a *app) keyResetCommand() *cobra.Command {
+	var sure bool
+	cmd := &cobra.Command{
+		Use:   "reset --delete-secrets",
+		Short: "Go on with a new key when the old one is lost; the log stays",
+		Long: `Delete the secrets that a lost key sealed, and make a new key. The log, the policy, grants and
+hosts stay. Look for the key first, and run procura backup, which needs none, in case it turns up.`,
+		Example: "  procura key reset --delete-secrets",
+		Args:    exactly(0),
+	}
+	cmd.RunE = a.asOwner(func(owner admin.Admin, _ []string) error {
+		if !sure {
+			return usagef("every stored secret would have to be entered again: confirm that with --delete-secrets")
+		}
+		done, err := owner.ResetKey()
+		if err != nil {
+			return err
+		}
+		a.printf("The store's key is now %s. Restart what is running; `procura ca` and `procura jwks` have changed.", done.KeyID)
+		for _, row := range done.Deleted {
+			if row.User == "" {
+				a.printf("Enter again: procura connect %s", row.Service)
+			} else {
+				a.printf("Enter again: procura connect %s --user %s", row.Service, shellQuote(row.User))
+			}
+		}
+		if done.CheckpointKey != "" {
+			a.printf("Keep new checkpoints apart from the old, which verify with: --key %s", done.CheckpointKey)
+		}
+		return nil
+	})
+	cmd.Flags().BoolVar(&sure, "delete-secrets", false, "confirm that the key is lost for good")
 	return cmd
 }
 

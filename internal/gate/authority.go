@@ -114,6 +114,9 @@ func newCertificate(template *x509.Certificate, issuer *tls.Certificate) (*tls.C
 		return nil, err
 	}
 	template.NotBefore, template.BasicConstraintsValid = time.Now().Add(-time.Hour), true
+	if issuer == nil {
+		template.NotBefore = time.Unix(0, 0) // the CA is kept, even if the clock was ahead when it was made
+	}
 	parent, signer := template, crypto.PrivateKey(key)
 	if issuer != nil {
 		parent, signer = issuer.Leaf, issuer.PrivateKey

@@ -33,6 +33,7 @@ type limits struct {
 	allowances map[allowance]*rate.Limiter
 	tallies    map[string]*tally
 	timer      *time.Timer
+	latest     time.Time // of the last call to allow
 }
 
 // An allowance is whose bucket it is, and its size; a new size is a new bucket.
@@ -52,6 +53,10 @@ type tally struct {
 func (l *limits) allow(a allowance, now time.Time) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.latest.Sub(now) > time.Minute {
+		l.allowances = nil // the clock was set back, and an empty bucket would stay so
+	}
+	l.latest = now
 	bucket := l.allowances[a]
 	if bucket == nil {
 		if l.allowances == nil || len(l.allowances) >= maxAllowances {

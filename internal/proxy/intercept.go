@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"net"
 	"net/http"
@@ -55,7 +56,7 @@ func (p *Proxy) intercept(w http.ResponseWriter, r *http.Request, c gate.Caller,
 // config returns the TLS settings for standing in for a service.
 func (p *Proxy) config(address string) (*tls.Config, error) {
 	kept, _ := p.configs.Load(address)
-	if config, ok := kept.(*tls.Config); ok && time.Until(config.Certificates[0].Leaf.NotAfter) > 24*time.Hour {
+	if config, ok := kept.(*tls.Config); ok && current(config.Certificates[0].Leaf) {
 		return config, nil
 	}
 	certificate, err := p.gate.Certificate(address)
@@ -65,6 +66,11 @@ func (p *Proxy) config(address string) (*tls.Config, error) {
 	config := &tls.Config{Certificates: []tls.Certificate{*certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}
 	p.configs.Store(address, config)
 	return config, nil
+}
+
+// current also reports false for a certificate that was made while the clock was ahead.
+func current(c *x509.Certificate) bool {
+	return time.Since(c.NotBefore) > 0 && time.Until(c.NotAfter) > 24*time.Hour
 }
 
 // A oneConn is a listener with a single connection.

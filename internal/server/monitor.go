@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"runtime"
+	runtimemetrics "runtime/metrics"
 	"sync"
 	"sync/atomic"
 
@@ -71,6 +73,9 @@ func (m *Monitor) onCommit(c store.Commit) {
 	case was:
 		m.log.Info("the log can be written again")
 	}
+	if c.SetBack > 0 {
+		m.log.Warn("the clock was set back, and every deadline with it", "by", c.SetBack.String())
+	}
 	if c.Entries > 0 {
 		m.commits.Update(c.Took.Seconds())
 		m.entries.Add(c.Entries)
@@ -81,6 +86,10 @@ func (m *Monitor) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	r.Body = BodyOf(w, r)
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	m.set.WritePrometheus(w)
+	heap := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	runtimemetrics.Read(heap)
+	metrics.WriteGaugeUint64(w, "go_gc_heap_live_bytes", heap[0].Value.Uint64())
+	metrics.WriteGaugeFloat64(w, "go_goroutines", float64(runtime.NumGoroutine()))
 	pending, err := m.store.CountAllPending(m.store.Now())
 	if err != nil {
 		metrics.WriteGaugeUint64(w, "procura_store_up", 0)

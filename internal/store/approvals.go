@@ -16,21 +16,24 @@ var lenient = jsontext.AllowInvalidUTF8(true)
 
 func scanApproval(rows *sql.Rows) (*action.Approval, error) {
 	var doc []byte
-	if err := rows.Scan(&doc); err != nil {
+	var expires int64
+	if err := rows.Scan(&doc, &expires); err != nil {
 		return nil, err
 	}
 	var a action.Approval
-	return &a, json.Unmarshal(doc, &a)
+	err := json.Unmarshal(doc, &a)
+	a.Expires = time.UnixMicro(expires).UTC() // the column follows the clock
+	return &a, err
 }
 
 // Approval returns one approval.
 func (v *View) Approval(id string) (*action.Approval, error) {
-	return first(v, scanApproval, `SELECT doc FROM approvals WHERE id = $1`, id)
+	return first(v, scanApproval, `SELECT doc, expires FROM approvals WHERE id = $1`, id)
 }
 
 // ApprovalsOfShape returns the latest approvals for the same action, newest first.
 func (v *View) ApprovalsOfShape(shape string) ([]*action.Approval, error) {
-	return list(v, scanApproval, `SELECT doc FROM approvals WHERE shape = $1 ORDER BY created DESC, status LIMIT 256`, shape)
+	return list(v, scanApproval, `SELECT doc, expires FROM approvals WHERE shape = $1 ORDER BY created DESC, status LIMIT 256`, shape)
 }
 
 const fromPending = `FROM approvals a JOIN grants g ON g.id = a.credential_id
@@ -38,7 +41,7 @@ const fromPending = `FROM approvals a JOIN grants g ON g.id = a.credential_id
 
 // PendingApprovals returns the approvals that can still be answered, oldest first.
 func (v *View) PendingApprovals(now time.Time) ([]*action.Approval, error) {
-	return list(v, scanApproval, `SELECT a.doc `+fromPending+` ORDER BY a.created`, now.UnixMicro())
+	return list(v, scanApproval, `SELECT a.doc, a.expires `+fromPending+` ORDER BY a.created`, now.UnixMicro())
 }
 
 // CountAllPending returns how many approvals PendingApprovals would.

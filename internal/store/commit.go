@@ -27,6 +27,7 @@ type Tx struct {
 	locked  state // the head's row when the lock was taken
 	entries []Row
 	blocks  []Block
+	setBack time.Duration
 	saved   bool // the running job has a savepoint
 }
 
@@ -41,6 +42,8 @@ type Commit struct {
 	Entries int
 	Took    time.Duration
 	Err     error
+	// SetBack is how far the clock was found to have gone back, if it had.
+	SetBack time.Duration
 }
 
 // OnCommit has fn told of each batch.
@@ -140,7 +143,7 @@ func (s *Store) lead() {
 // that only append cost two round trips together: one that takes the lock, and
 // one that writes and commits.
 func (s *Store) commit(batch []*job) (all []*job, started bool, err error) {
-	var entries int
+	var done Commit
 	begun := time.Now()
 	err = s.pool.use(&started, func(c *conn) error {
 		tx, err := s.begin(c)
@@ -150,7 +153,7 @@ func (s *Store) commit(batch []*job) (all []*job, started bool, err error) {
 			s.queue, s.awaited = nil, false
 			s.mu.Unlock()
 			err = tx.commit(batch)
-			entries = len(tx.entries)
+			done.Entries, done.SetBack = len(tx.entries), tx.setBack
 		}
 		if err != nil && c.err == nil {
 			_ = c.run(statement{q: `ROLLBACK`}) // if this fails too, the connection is closed
@@ -158,7 +161,8 @@ func (s *Store) commit(batch []*job) (all []*job, started bool, err error) {
 		return err
 	})
 	if fn := s.onCommit.Load(); fn != nil {
-		(*fn)(Commit{Entries: entries, Took: time.Since(begun), Err: err})
+		done.Took, done.Err = time.Since(begun), err
+		(*fn)(done)
 	}
 	return batch, started, err
 }
@@ -171,7 +175,11 @@ func (s *Store) begin(c *conn) (*Tx, error) {
 	}
 	s.setClock(tx.locked.clock)
 	tx.Head, tx.Now = tx.locked.Head, s.Now()
-	return tx, tx.catchUp(tx.locked.schema, tx.locked.epoch)
+	if err := tx.catchUp(tx.locked.schema, tx.locked.epoch); err != nil {
+		return nil, err
+	}
+	s.followClock(tx)
+	return tx, nil
 }
 
 func (tx *Tx) commit(batch []*job) error {

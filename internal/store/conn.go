@@ -63,9 +63,16 @@ func (c *conn) script(statements string) error {
 
 func (c *conn) fail(err error) error {
 	if err != nil {
-		c.err = fmt.Errorf("using the store: %w", err)
+		c.err = fmt.Errorf("using the store: %w", c.dialect.explained(err))
 	}
 	return c.err
+}
+
+func (d *dialect) explained(err error) error {
+	if d.explain == nil {
+		return err
+	}
+	return d.explain(err)
 }
 
 func (c *conn) query(q string, args []any, each func(*sql.Rows) error) error {
@@ -155,7 +162,7 @@ func (p *pool) take() (_ *conn, old bool, _ error) {
 	p.mu.Unlock()
 	c, err := p.db.Conn(context.Background())
 	if err != nil {
-		return nil, false, fmt.Errorf("connecting to the store: %w", err)
+		return nil, false, fmt.Errorf("connecting to the store: %w", p.dialect.explained(err))
 	}
 	return &conn{sql: c, dialect: p.dialect, stmts: map[string]*sql.Stmt{}}, false, nil
 }

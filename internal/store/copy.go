@@ -121,7 +121,7 @@ func insertInto(table string, columns []*sql.ColumnType) string {
 }
 
 func (tx *Tx) endAuthority() error {
-	open, err := list(&tx.View, scanApproval, `SELECT doc FROM approvals WHERE status IN ('pending', 'approved')`)
+	open, err := list(&tx.View, scanApproval, `SELECT doc, expires FROM approvals WHERE status IN ('pending', 'approved')`)
 	if err != nil {
 		return err
 	}

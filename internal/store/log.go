@@ -32,13 +32,15 @@ type Head struct {
 type state struct {
 	Head
 	schema, epoch, sweepDue, clock int64
+	// seen is the time of the last commit.
+	seen int64
 }
 
 // read returns the statement that fills st.
 func (st *state) read(d *dialect) statement {
 	return statement{
-		q:    `SELECT schema_version, epoch, sweep_due, size, frontier, earliest, latest, names, ` + d.clock + ` FROM head WHERE id = 1`,
-		dest: []any{&st.schema, &st.epoch, &st.sweepDue, &st.Size, &st.Frontier, &st.Open.Earliest, &st.Open.Latest, &st.Open.Names, &st.clock},
+		q:    `SELECT schema_version, epoch, sweep_due, seen, size, frontier, earliest, latest, names, ` + d.clock + ` FROM head WHERE id = 1`,
+		dest: []any{&st.schema, &st.epoch, &st.sweepDue, &st.seen, &st.Size, &st.Frontier, &st.Open.Earliest, &st.Open.Latest, &st.Open.Names, &st.clock},
 	}
 }
 
@@ -67,8 +69,8 @@ func (tx *Tx) writeLog(epoch int64) {
 	}
 	if h.Size != tx.locked.Size || epoch != tx.locked.epoch {
 		c.add(statement{
-			q:    `UPDATE head SET epoch = $1, size = $2, frontier = $3, earliest = $4, latest = $5, names = $6 WHERE id = 1`,
-			args: []any{epoch, h.Size, h.Frontier, h.Open.Earliest, h.Open.Latest, h.Open.Names},
+			q:    `UPDATE head SET epoch = $1, size = $2, frontier = $3, earliest = $4, latest = $5, names = $6, seen = $7 WHERE id = 1`,
+			args: []any{epoch, h.Size, h.Frontier, h.Open.Earliest, h.Open.Latest, h.Open.Names, tx.locked.seen},
 		})
 	}
 }

@@ -54,7 +54,7 @@ func (tx *Tx) GrantServing(role string) (password string, err error) {
 		`REVOKE ALL ON `+strings.Join(all, ", ")+` FROM `+to,
 		`GRANT USAGE ON SCHEMA `+schema+` TO `+to,
 		`GRANT SELECT, INSERT ON entries, blocks, policies TO `+to,
-		`GRANT SELECT, UPDATE (epoch, sweep_due, size, frontier, earliest, latest, names) ON head TO `+to,
+		`GRANT SELECT, UPDATE (epoch, sweep_due, seen, size, frontier, earliest, latest, names) ON head TO `+to,
 		`GRANT SELECT, INSERT, UPDATE, DELETE ON `+strings.Join(working, ", ")+` TO `+to,
 	)
 	if err := errors.Join(tx.save(), tx.conn.script(strings.Join(script, ";"))); err != nil {

@@ -5,7 +5,7 @@ package store
 const tables = `
 CREATE TABLE head (
   id <int> PRIMARY KEY CHECK (id = 1), schema_version <int> NOT NULL, epoch <int> NOT NULL DEFAULT 0,
-  sweep_due <int> NOT NULL DEFAULT 0,
+  sweep_due <int> NOT NULL DEFAULT 0, seen <int> NOT NULL DEFAULT 0,
   size <int> NOT NULL DEFAULT 0, frontier <bytes>,
   earliest <int> NOT NULL DEFAULT 0, latest <int> NOT NULL DEFAULT 0, names <bytes>);
 CREATE TABLE entries (seq <int> PRIMARY KEY, leaf <bytes> NOT NULL, hashes <bytes> NOT NULL, details <bytes>);

@@ -25,22 +25,25 @@ type SignIn struct {
 
 func scanSignIn(rows *sql.Rows) (*SignIn, error) {
 	var doc []byte
-	if err := rows.Scan(&doc); err != nil {
+	var expires int64
+	if err := rows.Scan(&doc, &expires); err != nil {
 		return nil, err
 	}
 	var s SignIn
-	return &s, json.Unmarshal(doc, &s)
+	err := json.Unmarshal(doc, &s)
+	s.Expires = time.UnixMicro(expires).UTC() // the column follows the clock
+	return &s, err
 }
 
 // SignInOfToken returns the sign-in that a token's hash belongs to, even one
 // that has expired. It is never stale.
 func (v *View) SignInOfToken(tokenHash string) (*SignIn, error) {
-	return first(v, scanSignIn, `SELECT doc FROM sign_ins WHERE token_hash = $1`, tokenHash)
+	return first(v, scanSignIn, `SELECT doc, expires FROM sign_ins WHERE token_hash = $1`, tokenHash)
 }
 
 // SignIns returns the sign-ins that expire after the given time, by user.
 func (v *View) SignIns(after time.Time) ([]*SignIn, error) {
-	return list(v, scanSignIn, `SELECT doc FROM sign_ins WHERE expires > $1 ORDER BY user_id, expires`, after.UnixMicro())
+	return list(v, scanSignIn, `SELECT doc, expires FROM sign_ins WHERE expires > $1 ORDER BY user_id, expires`, after.UnixMicro())
 }
 
 // AddSignIn stores a new sign-in.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/gofrs/flock"
 	"github.com/ncruces/go-sqlite3"
@@ -73,7 +74,20 @@ func sqliteDialect(dir string) *dialect {
 		query:    sqliteQuery,
 		send:     sqliteSend,
 		scrub:    sqliteScrub,
+		explain:  sqliteExplain,
 	}
+}
+
+func sqliteExplain(err error) error {
+	switch {
+	case errors.Is(err, sqlite3.FULL), errors.Is(err, sqlite3.IOERR_SHMSIZE), errors.Is(err, syscall.ENOSPC):
+		return fmt.Errorf("%w; the store's disk is full: make room on it", err)
+	case errors.Is(err, sqlite3.READONLY), errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w; the store's folder is read-only: make it writable, or copy it and point PROCURA_HOME at the copy", err)
+	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB), strings.Contains(err.Error(), "no such table"):
+		return fmt.Errorf("%w; %s is damaged: move its folder aside and keep it, then run `procura restore` with a backup, or start anew", err, File)
+	}
+	return err
 }
 
 func sqliteInsert(entries []Row) []statement {

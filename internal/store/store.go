@@ -33,7 +33,8 @@ type Options struct {
 	Timeout time.Duration
 	// Now replaces the clock.
 	Now func() time.Time
-	// Throwaway skips flushing, for a SQLite store that is deleted after use.
+	// Throwaway skips flushing, for a SQLite store that is deleted after
+	// use, and leaves deadlines alone when its clock is set back.
 	Throwaway bool
 	// Brief says that this is one of many short processes. On closing it leaves a
 	// small SQLite write-ahead log to the next, where folding it into the database
@@ -45,11 +46,12 @@ type Options struct {
 // other processes until the next Sync or Update.
 type Store struct {
 	View
-	pool     *pool
-	dialect  *dialect
-	now      func() time.Time
-	skew     atomic.Int64 // how far the database's clock is ahead of this machine's
-	onCommit atomic.Pointer[func(Commit)]
+	pool      *pool
+	dialect   *dialect
+	now       func() time.Time
+	throwaway bool
+	skew      atomic.Int64 // how far the database's clock is ahead of this machine's
+	onCommit  atomic.Pointer[func(Commit)]
 
 	mu      sync.Mutex
 	idle    sync.Cond // signalled when a batch is over
@@ -84,6 +86,8 @@ type dialect struct {
 	send  func(c *conn, statements []statement) error
 	// scrub, if set, removes old copies of rows from the database's files.
 	scrub func(c *conn) error
+	// explain, if set, adds the likely cause and the next step to an error.
+	explain func(error) error
 }
 
 // Open opens the store, and creates or migrates it if need be.
@@ -107,7 +111,7 @@ func Open(o Options) (s *Store, err error) {
 }
 
 func newStore(db *sql.DB, d *dialect, o Options) *Store {
-	s := &Store{dialect: d, now: o.Now}
+	s := &Store{dialect: d, now: o.Now, throwaway: o.Throwaway}
 	if s.now == nil {
 		s.now = func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
 	}
@@ -126,14 +130,18 @@ func (s *Store) String() string { return s.dialect.where }
 // Now returns the time by the database's clock, as precisely as it is stored.
 func (s *Store) Now() time.Time { return s.now().UTC().Truncate(time.Microsecond) }
 
-// Sync brings reads up to date with what other processes have committed.
+// Sync brings reads up to date with what other processes have committed. It
+// is not for use inside a transaction.
 func (s *Store) Sync() error {
-	var schema, epoch, clock int64
-	if err := s.get(`SELECT schema_version, epoch, `+s.dialect.clock+` FROM head WHERE id = 1`, nil, &schema, &epoch, &clock); err != nil {
+	var st state
+	if err := s.get(`SELECT schema_version, epoch, seen, `+s.dialect.clock+` FROM head WHERE id = 1`, nil, &st.schema, &st.epoch, &st.seen, &st.clock); err != nil {
 		return err
 	}
-	s.setClock(clock)
-	return s.catchUp(schema, epoch)
+	s.setClock(st.clock)
+	if err := s.catchUp(st.schema, st.epoch); err != nil || s.setBack(&st) == 0 {
+		return err
+	}
+	return s.Update(func(*Tx) error { return nil }) // which follows the clock
 }
 
 // setClock takes a reading of the database's clock, if it has its own.

@@ -26,11 +26,25 @@ func Isolated() bool { return slices.Contains(startEnv, isolatedVar+"=1") }
 //	}
 func Isolate(t *testing.T) bool {
 	t.Helper()
+	return rerun(t, loopbackOnly)
+}
+
+// OwnMounts is like [Isolate], for a user and a mount namespace in which the
+// test may mount a tmpfs that nothing else sees.
+func OwnMounts(t *testing.T) bool {
+	t.Helper()
+	return rerun(t, func(t testing.TB, command ...string) *exec.Cmd {
+		return exec.Command(Need(t, "unshare"), append([]string{"--map-current-user", "--keep-caps", "--mount"}, command...)...)
+	})
+}
+
+func rerun(t *testing.T, unshared func(testing.TB, ...string) *exec.Cmd) bool {
+	t.Helper()
 	if Isolated() {
 		return true
 	}
-	if r := Run(t, loopbackOnly(t, "true")); r.Code != 0 {
-		Skip(t, "cannot make a network namespace: "+r.Stderr)
+	if r := Run(t, unshared(t, "true")); r.Code != 0 {
+		Skip(t, "cannot make a namespace: "+r.Stderr)
 	}
 	// Building may fetch modules. A test that needs the binary reports a failure.
 	_, _ = binary()
@@ -41,7 +55,7 @@ func Isolate(t *testing.T) bool {
 	if deadline, ok := t.Deadline(); ok {
 		args = append(args, "-test.timeout="+(time.Until(deadline)*9/10).String())
 	}
-	cmd := loopbackOnly(t, args...)
+	cmd := unshared(t, args...)
 	cmd.Dir, cmd.Env = startDir, slices.Concat(startEnv, []string{isolatedVar + "=1", "PATH=" + Path()})
 	p := Start(t, cmd)
 	<-p.done
@@ -51,7 +65,7 @@ func Isolate(t *testing.T) bool {
 	case r.Code == 0 && strings.Contains(r.Stdout, "--- SKIP: "+t.Name()+" "):
 		Skip(t, r.Stdout)
 	default:
-		t.Fatalf("in a network namespace: %s", r)
+		t.Fatalf("in a namespace: %s", r)
 	}
 	return false
 }
