@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"crypto/x509"
+	"encoding/pem"
 	"net/http"
 	"strings"
 	"testing"
@@ -73,6 +75,10 @@ func TestFaultClockJumps(t *testing.T) {
 	exitsWith(t, f.write(), 0)
 	f.Approve(waitingFor(t, f.Account, "post", "api", "/asked/2"))
 	f.Must("post", "api", "/asked/2")
+	block, _ := pem.Decode([]byte(f.Must("ca")))
+	if ca, err := x509.ParseCertificate(block.Bytes); err != nil || ca.NotBefore.After(time.Now().AddDate(-10, 0, 0)) {
+		t.Errorf("a CA that was made while the clock was ahead would not be valid: %v", err)
+	}
 	server.Stop()
 	f.held()
 }

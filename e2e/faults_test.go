@@ -108,7 +108,7 @@ func TestFaultLostKey(t *testing.T) {
 	exitsWith(t, f.write(), 1, f.KeyFile, "procura key reset")
 	exitsWith(t, f.WithStdin(faultKey).Run("connect", "api"), 1, "procura key reset")
 	gate, _ := f.Serve()
-	if status, said := f.post(t.Context(), gate, f.nextPath()); status != http.StatusServiceUnavailable || !strings.Contains(said, "procura doctor") {
+	if status, said := f.post(t.Context(), gate, f.nextPath()); status != http.StatusServiceUnavailable || !strings.Contains(said, "key file") {
 		t.Errorf("a caller was told %d %s", status, said)
 	}
 	exitsWith(t, f.Run("doctor"), 1, "procura key reset")

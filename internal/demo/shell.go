@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/procura/procura/internal/action"
@@ -16,8 +17,8 @@ import (
 // runCommands has a coding agent read, write, and go for Procura's key. All
 // three are harmless, and concern only the demo's temporary folder.
 func (s *story) runCommands() error {
-	if _, err := exec.LookPath("sh"); err != nil {
-		s.result(waiting, "skipped", "this system has no shell to run commands in")
+	if _, err := exec.LookPath("sh"); err != nil || runtime.GOOS == "windows" {
+		s.result(waiting, "skipped", "the shell gate is not available on this system")
 		return nil
 	}
 	place := gate.Place{Dir: filepath.Join(s.home, "project"), Home: filepath.Join(s.home, "home"), State: []string{filepath.Join(s.home, "key")}}

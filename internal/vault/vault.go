@@ -84,7 +84,7 @@ func (v *Vault) load(id string) (*Key, error) {
 	}
 	key, err := v.keys.Load(id)
 	if err != nil {
-		return nil, action.KeyError{Err: err}
+		return nil, action.KeyError{Err: fmt.Errorf("%w; if the key is lost for good, see `procura key reset --help`", err)}
 	}
 	v.loaded.Store(id, key)
 	return key, nil
@@ -101,7 +101,7 @@ func (v *Vault) createKey() (id string, err error) {
 	}
 	key, err := v.keys.Create()
 	if err != nil {
-		return "", action.KeyError{Err: err}
+		return "", action.KeyError{Err: fmt.Errorf("%w; if the key is lost for good, see `procura key reset --help`", err)}
 	}
 	v.loaded.Store(key.ID, key)
 	err = v.store.Update(func(tx *store.Tx) error {
