@@ -34,6 +34,7 @@ type ShellArgs struct {
 	Reason     string   `json:"reason"`
 	Confinable bool     `json:"confinable,omitzero"`
 	Network    bool     `json:"network,omitzero"`
+	Outside    bool     `json:"outside,omitzero"`
 	Execs      bool     `json:"runs_exec,omitzero"`
 	Paths      []string `json:"paths,omitempty"`
 	Rules      string   `json:"rules,omitempty"`

@@ -163,6 +163,9 @@ func (c *Command) run(ctx context.Context, caller Caller, args *action.ShellArgs
 	if cut, wasCut := errors.AsType[*action.Problem](context.Cause(ctx)); wasCut {
 		err = action.Problemf(cut.Code, "the command was stopped: %s", cut.Detail)
 	}
+	if code != 0 && args.Outside && args.Runs == action.Sandboxed && c.Stderr != nil {
+		_, _ = io.WriteString(c.Stderr, "procura: the sandbox allows no change outside the project, even after a yes; for that, use procura exec --unconfined\n")
+	}
 	return action.Done, &code, err
 }
 

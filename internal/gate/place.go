@@ -28,7 +28,7 @@ func (p Place) env(s policy.Shell) shell.Env {
 	if p.Project == "" {
 		p.Project = sandbox.FindProject(p.Dir, p.Home)
 	}
-	return shell.Env{Dir: p.Dir, Project: p.Project, Home: p.Home, State: p.State, Temp: os.TempDir(), FS: shell.Disk{}, Rules: s.Rules()}
+	return shell.Env{Dir: p.Dir, Project: p.Project, Home: p.Home, State: p.State, Temp: os.TempDir(), FS: shell.Disk{}, Rules: s.Rules(), Getenv: os.Getenv}
 }
 
 // Command classifies a command.
@@ -81,6 +81,6 @@ func gravity(v shell.Verdict) int {
 func argsOf(v shell.Verdict, env shell.Env, s policy.Shell) action.ShellArgs {
 	return action.ShellArgs{
 		Cwd: env.Dir, Project: env.Project, Rules: s.RulesHash(),
-		Class: string(v.Class), Reason: v.Reason, Confinable: v.Confinable, Network: v.Network, Execs: v.Execs, Paths: v.Paths,
+		Class: string(v.Class), Reason: v.Reason, Confinable: v.Confinable, Network: v.Network, Outside: v.Outside, Execs: v.Execs, Paths: v.Paths,
 	}
 }

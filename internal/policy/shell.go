@@ -148,6 +148,8 @@ func caveat(a *action.ShellArgs) string {
 		return "; UNCONFINED: it runs outside the sandbox"
 	case a.Runs == action.NoSandbox:
 		return "; this system has no sandbox"
+	case a.Runs == action.Sandboxed && a.Outside:
+		return "; the sandbox will refuse that, which takes procura exec --unconfined"
 	case a.Runs == action.Sandboxed && a.Network && !a.Online:
 		return "; the sandbox has no network"
 	}

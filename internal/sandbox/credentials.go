@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,13 +13,13 @@ import (
 	"github.com/procura/procura/internal/shell"
 )
 
-// The search for credential files goes level by level until its budget is spent, so that starting takes no longer in
-// a large project. An entry costs 1. The top folder is always read whole.
+// For a free command, which the classifier has shown to open no credential file, the search for them goes level by
+// level until its budget is spent, so that starting takes no longer in a large project. An entry costs 1. The top folder is always read whole.
 const (
-	quickBudget    = 1500
-	thoroughBudget = 30000
-	folderCost     = 20
-	maxNested      = 32 // each costs several mounts
+	quickBudget = 1500
+	homeBudget  = 30000 // for a thorough search of a folder that holds the home folder, and so is no project
+	folderCost  = 20
+	maxNested   = 32 // each costs several mounts
 )
 
 // unsearched folders hold other people's code, or keys that tests need and that guard nothing.
@@ -60,8 +61,10 @@ func (p Project) hideCredentials(spec *Spec, repo repository) error {
 // search returns the credential files, and the first few repositories in subfolders, as paths from the project's top.
 func (p Project) search() (found, nested []string, err error) {
 	budget := quickBudget
-	if p.Thorough {
-		budget = thoroughBudget
+	if p.Thorough && within(p.Home, p.Dir) {
+		budget = homeBudget
+	} else if p.Thorough {
+		budget = math.MaxInt
 	}
 	for pending, limit := []string{"."}, -1; len(pending) > 0 && budget > 0; pending, limit = pending[1:], budget {
 		dir := filepath.Join(p.Dir, pending[0])
@@ -74,7 +77,7 @@ func (p Project) search() (found, nested []string, err error) {
 		budget -= folderCost + len(entries)
 		known := len(pending)
 		for _, entry := range entries {
-			if isCredential(dir, entry) {
+			if isCredential(dir, entry) || entry.IsDir() && shell.IsCredentialFolder(entry.Name()) {
 				found = append(found, filepath.Join(pending[0], entry.Name()))
 			} else if entry.Name() == ".git" && pending[0] != "." && len(nested) < maxNested {
 				nested = append(nested, pending[0])

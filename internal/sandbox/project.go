@@ -21,7 +21,7 @@ type Project struct {
 	Writable bool     // whether the project and its build caches can be written; false for free commands
 	Write    []string // more writable folders or files
 	Reveal   []string // credential files that the person has agreed to let this command use
-	Thorough bool     // look further for credential files, where a few more milliseconds do not matter
+	Thorough bool     // search the whole project for credential files; only a free command can do without
 }
 
 // FindProject returns the project that dir belongs to: the top of its git work tree, or else dir itself. A repository
@@ -56,14 +56,15 @@ func (p Project) Spec(environ []string) (Spec, error) {
 		return spec, nil
 	}
 	spec.Env = slices.DeleteFunc(spec.Env, withheld)
-	spec.Hide = shell.CredentialPaths(p.Home)
+	getenv := func(name string) string { return lookup(environ, name) }
+	spec.Hide = shell.CredentialPaths(p.Home, getenv)
 	if !p.Writable {
 		spec.ReadOnly = append(spec.ReadOnly, p.Dir)
 	}
 	spec.ReadOnly = slices.Concat(spec.ReadOnly, []string{p.Home}, p.State)
 	repo := findRepository(p.Dir)
 	if len(spec.Write) > 0 {
-		spec.ReadOnly = slices.Concat(spec.ReadOnly, shell.RunsLater(p.Dir, p.Home), repo.runsLater(), ownBinary())
+		spec.ReadOnly = slices.Concat(spec.ReadOnly, shell.RunsLater(p.Dir, p.Home, getenv), repo.runsLater(), ownBinary())
 	}
 	if p.Writable && repo.common != "" {
 		spec.Write = append(spec.Write, repo.common)

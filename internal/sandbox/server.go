@@ -57,12 +57,13 @@ func (s Server) Spec(environ []string) (Spec, error) {
 		shown = append(shown, resolve(name))
 	}
 	spec.ReadOnly = slices.Concat(slices.DeleteFunc(read, func(name string) bool { return slices.Contains(write, name) }), s.State)
+	getenv := func(name string) string { return lookup(environ, name) }
 	for _, dir := range write {
-		spec.ReadOnly = slices.Concat(spec.ReadOnly, shell.RunsLater(dir, s.Home), findRepository(dir).runsLater(), ownBinary())
+		spec.ReadOnly = slices.Concat(spec.ReadOnly, shell.RunsLater(dir, s.Home, getenv), findRepository(dir).runsLater(), ownBinary())
 	}
 	// What a link leads to is hidden or shown on its own account.
 	others := slices.DeleteFunc(reveal(privateFolders(project.Home), shown), func(name string) bool { return resolve(name) != name })
-	spec.Hide = slices.Concat(others, reveal(shell.CredentialPaths(s.Home), given), s.State, sessionPaths(environ))
+	spec.Hide = slices.Concat(others, reveal(shell.CredentialPaths(s.Home, getenv), given), s.State, sessionPaths(environ))
 	return spec, nil
 }
 

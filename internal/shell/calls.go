@@ -18,11 +18,8 @@ func (c *classifier) call(call *syntax.CallExpr, s scope) result {
 		return unchanged(inner)
 	}
 	forms := [][]string{nil}
-	for i, word := range call.Args {
+	for _, word := range call.Args {
 		variants := c.fields(word, s)
-		if i == 1 && call.Args[0].Lit() == "find" && inherited(word.Parts, s) && slices.ContainsFunc(variants[0], isOpaque) {
-			variants = [][]string{{"/" + unknown}} // some folder
-		}
 		if len(forms)*len(variants) > maxVariants {
 			c.tooComplex()
 			variants = variants[:1]
@@ -51,29 +48,6 @@ func (c *classifier) call(call *syntax.CallExpr, s scope) result {
 		}
 	}
 	return result{restore(r.ok, s, call.Assigns), restore(r.failed, s, call.Assigns), r.out}
-}
-
-// inherited reports whether a word is one variable from the user's own
-// environment, perhaps with a path after it. No command chose its value.
-func inherited(parts []syntax.WordPart, s scope) bool {
-	if len(parts) == 2 {
-		if rest, ok := parts[1].(*syntax.Lit); !ok || !strings.HasPrefix(rest.Value, "/") {
-			return false
-		}
-	} else if len(parts) != 1 {
-		return false
-	}
-	switch first := parts[0].(type) {
-	case *syntax.DblQuoted:
-		return inherited(first.Parts, s)
-	case *syntax.ParamExp:
-		if first.Param == nil || first.Exp != nil || first.Repl != nil || first.Slice != nil || first.Index != nil || first.Excl {
-			return false
-		}
-		_, set := s.vars[first.Param.Value]
-		return !set && names().folderVariables.has(strings.ToLower(first.Param.Value))
-	}
-	return false
 }
 
 // restore undoes the assignments that held for one command only.
@@ -167,7 +141,8 @@ func (c *classifier) simple(argv []string, s scope) result {
 	case "cd", "pushd", "popd":
 		return c.cd(argv, s)
 	case "read", "mapfile", "readarray":
-		s = c.readInto(argv, s)
+		c.checkRules(argv)
+		return result{ok: c.readInto(argv, s), failed: c.readInto(argv, s.reading(nil))}
 	case "unset":
 		for _, name := range args {
 			if !oneOf(name, "-v -f") {
@@ -193,6 +168,9 @@ func (c *classifier) simple(argv []string, s scope) result {
 // runGlobbed judges a command both as written and with its wildcards expanded.
 func (c *classifier) runGlobbed(argv []string, s scope) []string {
 	out := c.run(argv, s)
+	if len(argv) > 0 && oneOf(argv[0], "ls echo stat basename dirname readlink realpath") {
+		return out // no flag changes what these do
+	}
 	defer func(outer bool) { c.expanded = outer }(c.expanded)
 	c.expanded = true
 	c.run(c.expandGlobs(argv, s), s)
@@ -281,6 +259,7 @@ func (c *classifier) readInto(argv []string, s scope) scope {
 		case isFlag(arg) && argv[0] != "read" && arg != "-t":
 			c.evaluates() // mapfile takes a callback
 		case isFlag(arg):
+			c.inherited = nil // a misread flag could hide the name of a variable that it sets
 			if lines = nil; argv[0] == "read" && strings.ContainsAny(arg[len(arg)-1:], "dinNptu") {
 				i++
 			} else if _, name, _ := strings.Cut(arg, "a"); name != "" {
@@ -298,7 +277,9 @@ func (c *classifier) readInto(argv []string, s scope) scope {
 	for i, name := range vars {
 		values := []string{unknown}
 		switch {
-		case !plain || lines == nil || slices.ContainsFunc(lines, func(l string) bool { return !isMarked(l) || strings.ContainsAny(l, "\\\n \t") }):
+		case !plain || lines == nil || slices.ContainsFunc(lines, func(l string) bool {
+			return strings.ContainsAny(l, "\\\n \t")
+		}):
 		case len(vars) == 1:
 			values = lines
 		case i == 0 && !split && slices.Equal(lines, []string{logLine}):

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ type findCommand struct {
 	filtered bool     // some test narrows the results
 	follows  bool     // it goes through links to folders
 	other    bool     // it prints something other than paths
+	printed  []string // what the commands of -exec may print
 }
 
 // results returns patterns for the paths that find may have reached so far.
@@ -58,7 +60,7 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 			c.find(confinable, "gives find an argument that is known only when it runs")
 		}
 		c.look(args[0], s)
-		f.roots = append(f.roots, args[0])
+		f.roots = append(f.roots, cmp.Or(args[0], token)) // an empty name is not the root
 	}
 	if len(f.roots) == 0 {
 		f.roots = []string{"."}
@@ -89,7 +91,7 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 	if f.other {
 		return nil
 	}
-	return f.results()
+	return union(f.results(), f.printed)
 }
 
 func (f *findCommand) note(primary, value string, marks []string, negated bool) {
@@ -124,7 +126,8 @@ func (c *classifier) findExec(primary string, args []string, f *findCommand, s s
 		if strings.HasSuffix(primary, "dir") {
 			p, inner = absolute(p, s)[0], c.chdir(path.Dir(p), s)
 		}
-		c.runWith(args[:end], "{}", p, inner)
+		out := c.runWith(args[:end], "{}", p, inner)
+		f.printed, f.other = union(f.printed, out), f.other || out == nil || primary != "-exec"
 	}
 	return min(end+1, len(args))
 }

@@ -10,9 +10,9 @@ import (
 // unknown. It is what lets "cat $(git ls-files)" be judged at all.
 func (c *classifier) output(v *invocation, s scope) []string {
 	switch name := v.name(); {
-	case v.has("number") && len(v.operands) == 0, name == "seq" && len(v.options) == 0, name == "pgrep" && v.usesOnly("-f -x -u -n -o"):
+	case v.has("number") && len(v.operands) == 0, name == "seq" && len(v.options) == 0, name == "pgrep" && v.usesOnly("-f -x -u -n -o"), name == "pidof" && len(v.options) == 0:
 		return []string{number}
-	case v.has("token") && len(v.options) == 0:
+	case v.has("token") && (len(v.options) == 0 || len(v.options) == 1 && oneOf(name+v.options[0].name, "uname-r uname-m uname-s id-u id-g hostname-s")):
 		return []string{token}
 	case v.has("lines") && len(v.operands) == 0 && !v.has("alters"):
 		return wholeLines(s.stdin)
@@ -64,7 +64,7 @@ func (c *classifier) namedOutput(v *invocation, s scope) []string {
 			return []string{c.temp() + "/tmp." + token}
 		}
 	case "which", "command":
-		if single && isName(translate(first, "-.", "_")) && v.usesOnly("-v") {
+		if single && isName(translate(first, "-.+", "_")) && v.usesOnly("-v") {
 			return []string{"/usr/bin/" + first}
 		}
 	case "go env":
@@ -140,7 +140,7 @@ func searchOutput(v *invocation, s scope) []string {
 		return []string{number}
 	case v.uses("-n") && len(files) == 1 && !v.has("recursive") && !isMarked(files[0]) && v.usesOnly("-n -i -E -F -w -m"):
 		return []string{number + ":" + unknown}
-	case fromInput && v.usesOnly("-v -i -E -F -w -x -e -m"):
+	case fromInput && v.usesOnly("-v -i -E -F -P -w -x -e -m -a -z -Z"):
 		return wholeLines(s.stdin)
 	case !v.uses("-l -L --files-with-matches --files-without-match --files") || fromInput && !v.uses("--files"):
 		return nil

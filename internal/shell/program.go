@@ -2,6 +2,7 @@ package shell
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -109,12 +110,14 @@ func (c *classifier) effect(effect string, v *invocation, s scope) bool {
 		c.network = true
 		c.find(asks, "changes or deletes something on another machine (%s)", name)
 	case "system":
+		c.outside = true
 		c.find(asks, "changes things outside the project (%s)", name)
 	case "discard":
 		c.find(asks, "discards work (%s)", name)
 	case "secret":
 		c.find(asks, "reads credentials (%s)", name)
 	case "root":
+		c.outside = true
 		c.find(asks, "runs as another user (%s)", name)
 	case "keychain":
 		c.find(forbidden, "touches the keychain (%s)", name)
@@ -144,6 +147,9 @@ func (c *classifier) operands(v *invocation, s scope) []string {
 		default:
 			if v.has("target") && i == len(v.operands)-1 && i > 0 && !v.uses("-t --target-directory") {
 				c.destination(operand, v.operands[:i], s)
+				if v.has("mirror") && slices.ContainsFunc(v.operands[:i], func(source string) bool { return strings.HasSuffix(source, "/") }) {
+					c.writeTree(operand, s) // all that the source lacks is deleted
+				}
 				continue
 			}
 			c.argument(role, operand, v, s)

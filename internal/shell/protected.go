@@ -49,7 +49,7 @@ type nameLists struct {
 	dependencies, disks, systemFolders, programFolders   nameList
 	secretVariables, harmlessVariables, steerVariables   nameList
 	pathVariables, versioned, gitHelpers, deletingInCode nameList
-	folderVariables                                      nameList
+	opaqueVariables                                      nameList
 }
 
 var names = sync.OnceValue(func() *nameLists {
@@ -65,7 +65,7 @@ var names = sync.OnceValue(func() *nameLists {
 		list("dependencies"), list("disks"), list("system-folders"), list("program-folders"),
 		list("secret-variables"), list("harmless-variables"), list("steering-variables"),
 		list("path-variables"), list("versioned"), list("git-helpers"), list("deleting-in-code"),
-		list("folder-variables"),
+		list("opaque-variables"),
 	}
 })
 
@@ -77,22 +77,46 @@ func under(dir string, lists ...nameList) []string {
 	return mapped(slices.Concat(lists...), func(rel string) string { return path.Join(dir, rel) })
 }
 
-// CredentialPaths lists the files and folders in a home folder that hold
-// credentials, keychains included. They need not exist.
-func CredentialPaths(home string) []string {
-	return mapped(under(home, names().homeCredentials, names().keychains), filepath.FromSlash)
+// inHome is under for a home folder. It adds the paths to which a variable such as
+// CODEX_HOME has moved them. getenv may be nil.
+func inHome(home string, getenv func(string) string, lists ...nameList) []string {
+	paths := under(home, lists...)
+	if getenv == nil {
+		return paths
+	}
+	for _, entry := range names().pathVariables {
+		name, usual, _ := strings.Cut(entry, "=")
+		if moved := filepath.ToSlash(getenv(name)); path.IsAbs(moved) {
+			for _, rel := range slices.Concat(lists...) {
+				if within("~/"+rel, usual) {
+					paths = union(paths, []string{path.Join(moved, ("~/" + rel)[len(usual):])})
+				}
+			}
+		}
+	}
+	return paths
 }
+
+// CredentialPaths lists the files and folders of a user and of the system that
+// hold credentials, keychains included. They need not exist.
+func CredentialPaths(home string, getenv func(string) string) []string {
+	n := names()
+	return mapped(append(inHome(home, getenv, n.homeCredentials, n.keychains), n.systemCredentials...), filepath.FromSlash)
+}
+
+// IsCredentialFolder reports whether a folder of this name holds credentials wherever it lies, as .ssh does.
+func IsCredentialFolder(base string) bool { return slices.Contains(names().homeCredentials, base) }
 
 // IsCredentialName reports whether a file of this name holds credentials
 // wherever it lies, as .env does and .env.example does not.
 func IsCredentialName(base string) bool { return names().credentialNames.has(strings.ToLower(base)) }
 
 // RunsLater lists the files and folders whose contents the user's own tools will
-// run later, outside any sandbox. They need not exist. Either argument may be
+// run later, outside any sandbox. They need not exist. Either folder may be
 // empty, to get only the other's.
-func RunsLater(project, home string) []string {
+func RunsLater(project, home string, getenv func(string) string) []string {
 	n := names()
-	all := append(under(project, n.projectLater, n.projectHooks), under(home, n.homeLater, n.homeHooks)...)
+	all := append(under(project, n.projectLater, n.projectHooks), inHome(home, getenv, n.homeLater, n.homeHooks)...)
 	return mapped(all, filepath.FromSlash)
 }
 
@@ -119,13 +143,13 @@ func (c *classifier) where() *places {
 	}
 	n := names()
 	w := &places{home: both(c.env.Home), state: both(c.env.State...), temp: both(c.env.Temp, "/tmp", "/var/tmp")}
-	w.credentials = slices.Clone(n.systemCredentials)
+	w.credentials = append([]string{"/proc/kcore", "/dev/mem"}, n.systemCredentials...)
 	w.keychains = []string{"/Library/Keychains"}
 	for _, home := range w.home {
-		w.keychains = append(w.keychains, under(home, n.keychains)...)
-		w.credentials = append(w.credentials, c.withTargets(under(home, n.homeCredentials))...)
-		w.hooks = append(w.hooks, c.withTargets(under(home, n.homeHooks))...)
-		w.later = append(w.later, under(home, n.homeLater)...)
+		w.keychains = append(w.keychains, inHome(home, c.env.Getenv, n.keychains)...)
+		w.credentials = append(w.credentials, c.withTargets(inHome(home, c.env.Getenv, n.homeCredentials))...)
+		w.hooks = append(w.hooks, c.withTargets(inHome(home, c.env.Getenv, n.homeHooks))...)
+		w.later = append(w.later, inHome(home, c.env.Getenv, n.homeLater)...)
 	}
 	for _, project := range both(c.env.Project) {
 		w.hooks = append(w.hooks, under(project, n.projectHooks)...)
@@ -138,12 +162,12 @@ func (c *classifier) where() *places {
 	return w
 }
 
-// withTargets adds the targets of those paths that are links, as in a home
+// withTargets adds the targets of those paths that lead through links, as in a home
 // folder kept in a repository of dotfiles.
 func (c *classifier) withTargets(paths []string) []string {
 	for _, p := range paths {
-		if c.link(p) != "" {
-			paths = append(paths, c.resolve(p))
+		if real := c.resolve(p); real != p {
+			paths = append(paths, real)
 		}
 	}
 	return paths

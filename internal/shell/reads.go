@@ -27,7 +27,9 @@ func absolute(name string, s scope) []string {
 func (c *classifier) targets(name string, s scope) (all, final []string) {
 	for _, p := range absolute(name, s) {
 		matches := []string{p}
-		if isMarked(p) && !isOpaque(p) {
+		if root, rest, walks := strings.Cut(p, "/"+deep+"/"); walks && strings.Trim(rest, star+question) == "" && !isMarked(root) && holdsAny(c.resolve(root+"/"), c.where().home) {
+			c.find(asks, "goes through everything in %s, which holds credentials", c.short(path.Clean(root+"/")))
+		} else if isMarked(p) && !isOpaque(p) {
 			matches = append(matches, c.glob(p)...)
 		}
 		for _, m := range matches {
@@ -214,11 +216,24 @@ func (c *classifier) readBelow(root string, q search, s scope) {
 				c.readTree(target, q, s)
 				c.leave()
 			}
-		case e.IsDir() && slices.Contains(names().homeCredentials, e.Name()) && q.opens(p[len(root):]+"/config"):
+		case e.IsDir() && IsCredentialFolder(e.Name()) && q.opens(p[len(root):]+"/config"):
 			c.readOne(p)
 		case !e.IsDir() && IsCredentialName(e.Name()) && q.opens(p[len(root):]):
-			c.touch(p)
-			c.find(asks, "reads credentials (%s) as it goes through the folder; exclude them or name a file type", c.short(p))
+			c.searches(p)
 		}
 	})
+}
+
+// searches judges a credential file that a search meets on its way. In the project
+// the sandbox hides it, and the search is of use without it.
+func (c *classifier) searches(p string) {
+	first, level := len(c.paths) == 0 || !c.isCredential(c.paths[len(c.paths)-1]), asks
+	if c.touch(p); c.inProject(p) {
+		level = confinable
+	}
+	// A yes reveals the file, so neither the policy's list nor a milder reason may cover this one.
+	if c.level < level || c.level == confinable && first {
+		c.level = level
+		c.reason = "reads credentials (" + display(c.short(p)) + ") as it goes through the folder; exclude them or name a file type"
+	}
 }

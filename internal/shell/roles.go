@@ -19,8 +19,9 @@ func (c *classifier) argument(role, arg string, v *invocation, s scope) {
 	case "read", "readpair":
 		c.readArgument(arg, v, s)
 	case "list":
-		c.read(arg, s)
-		c.find(confinable, "reads files named in %s", arg)
+		if c.read(arg, s); arg != "-" {
+			c.find(confinable, "reads files named in %s", arg)
+		}
 	case "file":
 		c.maybeFile(arg, s)
 	case "write":
@@ -73,6 +74,10 @@ func (c *classifier) special(role, arg string, v *invocation, s scope) {
 		}
 	case "date": // anything but a format sets the clock
 		if !strings.HasPrefix(arg, "+") && !v.uses("-j") {
+			c.effect("system", v, s)
+		}
+	case "sysctl":
+		if isMarked(arg) || strings.Contains(arg, "=") {
 			c.effect("system", v, s)
 		}
 	case "ps": // in BSD syntax, "e" shows each process's environment

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -89,7 +90,7 @@ func (c *classifier) procura(args []string, s scope) {
 		c.find(forbidden, "runs procura with its state folder changed")
 	}
 	switch {
-	case len(args) == 0, oneOf(args[0], "exec check note request instructions version help"):
+	case len(args) == 0, oneOf(args[0], "exec check note request instructions version help hook mcp"):
 		c.execs = c.execs || len(args) > 0 && args[0] == "exec"
 	case oneOf(args[0], "get post put patch delete call"):
 		for _, arg := range args[1:] {
@@ -97,6 +98,12 @@ func (c *classifier) procura(args []string, s scope) {
 				c.mention(file, s)
 			}
 		}
+	// With a token these narrow the agent's own grant. A client may keep the token from
+	// the command, so the forms that would then give the owner's authority are left out.
+	case oneOf(args[0], "grant revoke") && c.env.Getenv != nil && c.env.Getenv("PROCURA_TOKEN") != "" &&
+		!slices.ContainsFunc(args, func(a string) bool {
+			return mayBeFlag(a) || isWild(a) || strings.HasPrefix(a, "--") && (hasHole(a) || strings.HasPrefix(a, "--user") || strings.HasPrefix(a, "--local"))
+		}):
 	case len(args) <= 2 && oneOf(args[len(args)-1], "--help -h --version") && !isMarked(args[0]):
 	default:
 		c.find(forbidden, "runs \"procura %s\", which is for the owner alone", args[0])

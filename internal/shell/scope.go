@@ -84,7 +84,11 @@ func (c *classifier) value(name string, s scope) []string {
 	case oneOf(name, "USER LOGNAME HOSTNAME OSTYPE"):
 		return []string{token}
 	}
-	return []string{c.usualPath(name)}
+	value := c.usualPath(name)
+	if c.inherits = true; value == unknown && c.inherited != nil && isName(name) && name[0] > '9' && !names().opaqueVariables.has(name) {
+		value = c.inherited(name)
+	}
+	return []string{value}
 }
 
 // usualPath returns the folder that a variable such as GOPATH usually names, or unknown.

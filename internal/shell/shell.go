@@ -10,6 +10,7 @@
 package shell
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"path"
@@ -38,6 +39,8 @@ type Env struct {
 	Temp    string   // a temporary folder besides /tmp and /var/tmp
 	FS      FS       // nil means that nothing exists
 	Rules   Rules
+	// Getenv returns a variable that the command inherits. Nil means that none is known.
+	Getenv func(name string) string
 }
 
 // Verdict is the judgement of one command or one use of a file.
@@ -48,6 +51,8 @@ type Verdict struct {
 	Confinable bool `json:"confinable,omitzero"`
 	// Network says that the command visibly needs the network.
 	Network bool `json:"network,omitzero"`
+	// Outside says that it visibly changes something that the sandbox keeps read-only.
+	Outside bool `json:"outside,omitzero"`
 	// Execs says that it runs `procura exec`, which may ask on its terminal.
 	Execs bool `json:"runs_exec,omitzero"`
 	// Paths are what it visibly writes, deletes, or reads as credentials.
@@ -72,7 +77,23 @@ const (
 func Classify(command string, env Env) Verdict {
 	c := newClassifier(env)
 	c.script(command, c.start())
+	// Inherited variables were taken to hold anything. The command still only reads
+	// if it does so with the values that they have, and with a word in each empty one.
+	if c.inherits && c.level != reads && c.level != forbidden && env.Getenv != nil && readsWith(command, env, "") && readsWith(command, env, token) {
+		return newClassifier(env).verdict()
+	}
 	return c.verdict()
+}
+
+func readsWith(command string, env Env, empty string) bool {
+	c := newClassifier(env)
+	c.inherited = func(name string) string { return cmp.Or(unmarked(env.Getenv(name)), empty) }
+	s := c.start()
+	for name := range strings.FieldsSeq("1 2 3 4 5 6 7 8 9 @ *") { // the shell is given no arguments
+		s = s.with(name, empty)
+	}
+	c.script(command, s)
+	return c.level == reads && !c.execs && !c.network
 }
 
 // ClassifyFile judges a read or write of one file by a coding agent's file
@@ -111,8 +132,12 @@ type classifier struct {
 	level   level
 	reason  string
 	network bool
+	outside bool
 	execs   bool
 	paths   []string
+
+	inherits  bool                     // it uses a variable or an argument that it did not set
+	inherited func(name string) string // the value of such a variable; nil if it may be anything
 
 	trusted        bool    // the policy lists the program at hand as free
 	expanded       bool    // its wildcards have been replaced by the names that they match
@@ -181,7 +206,7 @@ func (c *classifier) tooComplex() {
 
 func (c *classifier) verdict() Verdict {
 	class := [...]Class{reads: Free, confinable: Approve, asks: Approve, forbidden: Blocked}[c.level]
-	return Verdict{Class: class, Reason: c.reason, Confinable: c.level == confinable, Network: c.network, Execs: c.execs, Paths: c.paths}
+	return Verdict{Class: class, Reason: c.reason, Confinable: c.level == confinable, Network: c.network, Outside: c.outside, Execs: c.execs, Paths: c.paths}
 }
 
 // display makes a piece of a command short, and safe to show on a terminal.

@@ -124,7 +124,7 @@ func TestVerdicts(t *testing.T) {
 		"cd src && rm a b":     {Class: Approve, Reason: "deletes src/a", Paths: []string{"/home/dev/app/src/a", "/home/dev/app/src/b"}},
 		"cat ~/.aws/config":    {Class: Approve, Reason: "reads credentials (~/.aws/config)", Paths: []string{"/home/dev/.aws/config"}},
 		"git fetch":            {Class: Approve, Reason: "uses the network (git fetch)", Confinable: true, Network: true},
-		"rm -rf ~":             {Class: Blocked, Reason: "wipes the home folder", Paths: []string{"/home/dev"}},
+		"rm -rf ~":             {Class: Blocked, Reason: "wipes the home folder", Outside: true, Paths: []string{"/home/dev"}},
 		`touch $'\e[2J'`:       {Class: Approve, Reason: `writes to "\x1b[2J"`, Confinable: true, Paths: []string{"/home/dev/app/\x1b[2J"}},
 	} {
 		if diff := cmp.Diff(want, Classify(command, env)); diff != "" {
@@ -280,7 +280,7 @@ func TestSharedTables(t *testing.T) {
 			t.Errorf("IsCredentialName(%s) = %v", name, !want)
 		}
 	}
-	all := slices.Concat(CredentialPaths("/h"), RunsLater("/p", "/h"))
+	all := slices.Concat(CredentialPaths("/h", nil), RunsLater("/p", "/h", nil))
 	for _, want := range strings.Fields("/h/.ssh /h/.local/share/keyrings /h/.bashrc /h/.codex/hooks.json /p/.git/hooks /p/.git/config /p/.claude/settings.json") {
 		if !slices.Contains(all, filepath.FromSlash(want)) {
 			t.Errorf("%s is not listed", want)
@@ -290,7 +290,7 @@ func TestSharedTables(t *testing.T) {
 
 // A slip in the tables must fail here, and not quietly change a verdict.
 func TestTablesAreWellFormed(t *testing.T) {
-	const traits = "open whole stops digits bundled target recursive visible hidden follow filter given inplace keep lists interpreter number token lines alters narrows prints"
+	const traits = "open whole stops digits bundled target recursive visible hidden follow filter given inplace keep lists interpreter number token lines alters narrows prints mirror"
 	for i, r := range records() {
 		if r.names[0] == '@' {
 			continue

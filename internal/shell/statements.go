@@ -139,8 +139,11 @@ func (c *classifier) command(cmd syntax.Command, s scope) result {
 		s = c.ifClause(cmd, s)
 	case *syntax.WhileClause:
 		s = c.loop(s, func(s scope) scope {
-			s = c.either(c.stmts(cmd.Cond, s))
-			return c.merge(s, c.either(c.stmts(cmd.Do, s)))
+			cond := c.stmts(cmd.Cond, s)
+			if s = cond.ok; cmd.Until {
+				s = cond.failed
+			}
+			return c.merge(c.either(cond), c.either(c.stmts(cmd.Do, s)))
 		})
 	case *syntax.ForClause:
 		s = c.forClause(cmd, s)

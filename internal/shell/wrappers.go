@@ -105,12 +105,21 @@ func (c *classifier) xargs(v *invocation, s scope) {
 	}
 }
 
-// runWith judges a command with an item in place of each placeholder.
-func (c *classifier) runWith(argv []string, placeholder, item string, s scope) {
+// runWith judges a command with an item in place of each placeholder, and returns what it may print.
+func (c *classifier) runWith(argv []string, placeholder, item string, s scope) []string {
 	if c.bytes += len(item) * strings.Count(strings.Join(argv, " "), placeholder); c.bytes > maxBytes {
 		c.tooComplex()
-		return
+		return nil
 	}
 	argv = mapped(argv, func(arg string) string { return strings.ReplaceAll(arg, placeholder, item) })
-	c.runGlobbed(argv, s.reading(nil))
+	return c.runItems(argv, item, s)
+}
+
+// runItems judges a command that is given whole items, never split at spaces.
+// One that starts with a folder is no flag, whichever file it stands for.
+func (c *classifier) runItems(argv []string, item string, s scope) []string {
+	if strings.HasPrefix(item, "/") || strings.HasPrefix(item, "./") {
+		return c.run(argv, s.reading(nil))
+	}
+	return c.runGlobbed(argv, s.reading(nil))
 }

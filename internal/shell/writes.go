@@ -28,6 +28,7 @@ func (c *classifier) change(p, verb string) {
 	case c.isCredential(p):
 		c.find(asks, "%s credentials (%s)", verb, c.short(p))
 	case reachesAny(p, w.later), strings.Contains(strings.ToLower(p)+"/", "/.git/") && !c.inTemp(p):
+		c.outside = c.outside || !isMarked(p) && reachesAny(p, w.later)
 		c.find(asks, "%s %s, which decides what other tools run later", verb, c.short(p))
 	}
 }
@@ -51,6 +52,7 @@ func (c *classifier) write(name string, s scope) {
 			c.find(confinable, "writes to %s", c.short(p))
 			c.trusted = trusted
 		default:
+			c.outside = true
 			c.find(asks, "writes to %s, outside the project", c.short(p))
 		}
 	}
@@ -101,6 +103,7 @@ func (c *classifier) remove(name string, s scope) {
 		if w := c.where(); c.inTemp(p) && !isOpaque(p) && !reachesAny(p, w.project) && !holdsAny(p, w.project) && !slices.Contains(w.temp, p) {
 			c.find(confinable, "deletes %s", p)
 		} else {
+			c.outside = c.outside || !isOpaque(p) && !c.inProject(p)
 			c.find(asks, "deletes %s", c.short(p))
 		}
 	}

@@ -1,0 +1,49 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestConfinedSearchRunsAndFindsNoCredential(t *testing.T) {
+	t.Parallel()
+	needShellSandbox(t)
+	home := shellHome(t, "confined")
+	for i := range 1600 { // more than a bounded search would get through
+		if err := os.MkdirAll(filepath.Join(home.Dir, fmt.Sprint("d", i)), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	home.WriteFile(".env", "canary")
+	home.WriteFile("z/deep/.env", "canary")
+	home.WriteFile("z/.aws/config", "canary")
+	home.WriteFile("z/deep/notes", "canary")
+	for _, command := range []string{"grep -r --exclude-dir=.aws canary .", "$(echo grep | rev | rev) -r canary ."} {
+		if got := home.Run("exec", command); strings.TrimSpace(got.Stdout) != "./z/deep/notes:canary" {
+			t.Errorf("%s: got %q, %s", command, got.Stdout, got.Stderr)
+		}
+	}
+}
+
+func TestSandboxProtectsMovedSettings(t *testing.T) {
+	t.Parallel()
+	needShellSandbox(t)
+	home := shellHome(t, "confined")
+	home.WriteFile("cx/auth.json", "canary")
+	home.WriteFile("try.sh", "cat cx/auth.json; echo > cx/hooks.json")
+	if got := home.With("CODEX_HOME=" + filepath.Join(home.Dir, "cx")).Run("exec", "sh try.sh"); got.Stdout != "" || !strings.Contains(got.Stderr, "hooks.json") {
+		t.Errorf("got %+v", got)
+	}
+	filesAbsent(t, home, "cx/hooks.json")
+}
+
+func TestAnApprovedWriteOutsidePointsToUnconfined(t *testing.T) {
+	t.Parallel()
+	needShellSandbox(t)
+	p := shellHome(t, "dangerous").Terminal("exec", "touch ~/elsewhere")
+	p.Answer("takes procura exec --unconfined) [y/N] ", "y")
+	exitsWith(t, p.Wait(), 1, "even after a yes; for that, use procura exec --unconfined")
+}
