@@ -44,8 +44,10 @@ func TestAnOutageDoesNotNameTheDatabase(t *testing.T) {
 	db.Stop()
 	defer db.Start()
 	database, _ := url.Parse(db.URL)
-	for _, path := range []string{"/api/api/items", "/v1/agent/instructions", "/healthz", "/readyz"} {
-		req, _ := http.NewRequest(http.MethodGet, gate+path, nil)
+	for _, route := range []string{"GET /api/api/items", "GET /v1/agent/instructions", "POST /mcp", "GET /healthz", "GET /readyz"} {
+		method, path, _ := strings.Cut(route, " ")
+		req, _ := http.NewRequest(method, gate+path, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}`))
+		req.Header.Set("Content-Type", "application/json")
 		req.Header.Set("Authorization", "Bearer "+token)
 		reply, err := http.DefaultClient.Do(req)
 		if err != nil {

@@ -101,7 +101,7 @@ func (d *Door) callTool(ctx context.Context, v *visit, req *sdk.CallToolRequest)
 		result, err = toolResult(reply)
 	}
 	if err != nil {
-		return textResult(encode(action.AsProblem(err)), true)
+		return textResult(encode(action.AsProblem(err).Public()), true)
 	}
 	return result
 }
@@ -164,7 +164,7 @@ func (d *Door) readResource(ctx context.Context, v *visit, req *sdk.ReadResource
 // fill fills the result of a prompt or a resource, whose failures are the protocol's errors.
 func fill(result sdk.Result, reply *gate.Reply, err error, uri string) error {
 	if err != nil {
-		problem := action.AsProblem(err)
+		problem := action.AsProblem(err).Public()
 		if problem.Code != action.NotListed && problem.Code != action.UnknownService {
 			return rpcError(codeRefused, problem)
 		}

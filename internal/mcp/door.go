@@ -133,18 +133,18 @@ func (d *Door) track(v *visit, m *message) (done func()) {
 func (d *Door) logFlaw(v *visit, detail string) *action.Problem {
 	flaw := action.Problemf(action.InvalidRequest, "%s", strings.TrimSpace(detail))
 	_, err := d.gate.Do(v.ctx, v.caller, &action.Action{Kind: action.MCP, Door: "mcp", Service: v.service, Flaw: flaw})
-	return action.AsProblem(err)
+	return action.AsProblem(err).Public()
 }
 
 // turnAway answers a caller who has no grant in force. A call still goes to the
 // gate, so that the log shows what was tried.
 func (d *Door) turnAway(w http.ResponseWriter, r *http.Request, v *visit, m *message, why error) {
-	problem := action.AsProblem(why)
+	problem := action.AsProblem(why).Public()
 	if m.Method == "tools/call" && problem.Code.Refusal() {
 		a := d.action(v, action.OfferedTool, m.params.Name, m.params.Arguments)
 		a.Flaw = problem
 		_, err := d.gate.Do(v.ctx, v.caller, a)
-		problem = action.AsProblem(err)
+		problem = action.AsProblem(err).Public()
 	}
 	if problem.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="procura", resource_metadata="`+originOf(r)+metadataPath+Path+`"`)

@@ -55,7 +55,7 @@ func private() sdk.Cacheable { return sdk.Cacheable{CacheScope: "private"} }
 func list[T any](d *Door, v *visit, kind action.OfferKind, define func(name string, t *policy.Tool) *T) ([]*T, error) {
 	listed, err := d.gate.List(v.ctx, v.caller, v.service, kind)
 	if err != nil {
-		return nil, rpcError(codeRefused, action.AsProblem(err))
+		return nil, rpcError(codeRefused, action.AsProblem(err).Public())
 	}
 	all := make([]*T, 0, len(listed))
 	for _, l := range listed {

@@ -74,7 +74,7 @@ func (s *Server) call(w http.ResponseWriter, r *http.Request) {
 		_, _, err = s.gate.Identify(CallerOf(r))
 	}
 	if err == nil {
-		a.Args, err = io.ReadAll(io.LimitReader(BodyOf(w, r), policy.MaxBody+1))
+		a.Args, err = io.ReadAll(io.LimitReader(r.Body, policy.MaxBody+1))
 	}
 	if err != nil {
 		WriteProblem(w, err)

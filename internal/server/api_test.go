@@ -77,12 +77,12 @@ func TestAgentOnlyServer(t *testing.T) {
 	r := newRig(t)
 	key := r.host("site", "bot")
 	s := New(r.server.gate)
-	s.Handle("/mcp", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) }))
+	s.Handle("/door", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) }))
 	s.Proxy = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) })
 	r.url, _ = r.serve(s)
 	r.want("404 not_found", key, `POST /v1/grants {"user":"ana","agent":"bot"}`)
 	r.want("200", r.grant("ana", "orders:read").Token, "GET /api/shop/orders")
-	r.want("202", "", "POST /mcp")
+	r.want("202", "", "POST /door")
 	r.want("418", "", "CONNECT 127.0.0.1:1")
 }
 

@@ -39,7 +39,6 @@ func refuseAs(code string, err error) error {
 // exchange trades a user's token from the identity provider, with a host's key,
 // for a grant (RFC 8693).
 func (s team) exchange(w http.ResponseWriter, r *http.Request) {
-	r.Body = BodyOf(w, r)
 	answer, err := s.exchanged(r)
 	if err == nil {
 		writeJSON(w, http.StatusOK, "application/json", answer)

@@ -61,7 +61,6 @@ func (s *Server) handle(pattern string, f http.HandlerFunc) {
 // route mounts a function whose result is sent as JSON; nil is no content.
 func (s *Server) route(pattern string, f func(*http.Request) (any, error)) {
 	s.handle(pattern, func(w http.ResponseWriter, r *http.Request) {
-		r.Body = BodyOf(w, r)
 		switch result, err := f(r); {
 		case err != nil:
 			WriteProblem(w, err)
@@ -86,6 +85,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	} else if _, pattern := s.mux.Handler(r); pattern != "" {
+		r.Body = BodyOf(w, r)
 		s.mux.ServeHTTP(w, r)
 		return
 	}
@@ -95,10 +95,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) health(*http.Request) (any, error) {
-	if s.gate.Store.Sync() != nil { // anybody may ask, so the cause is not told
-		return nil, action.Problemf(action.Unavailable, "the store cannot be read; run `procura doctor`")
-	}
-	return map[string]string{"status": "ok"}, nil
+	return map[string]string{"status": "ok"}, s.gate.Store.Sync()
 }
 
 // Serve answers on l until ctx ends. It then lets running calls finish, cuts

@@ -47,7 +47,9 @@ func dialPipe(t *testing.T, handler http.HandlerFunc) (client net.Conn, closed <
 
 func TestAStalledCallerIsCutOff(t *testing.T) {
 	const get, post = "GET /x HTTP/1.1\r\nHost: gate\r\n\r\n", " HTTP/1.1\r\nHost: gate\r\nContent-Length: 9\r\n\r\n{"
-	doors := New(nil).ServeHTTP // no request gets as far as the gate
+	s := New(nil) // no request gets as far as the gate
+	s.Handle("/door", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.ReadAll(r.Body) }))
+	doors := s.ServeHTTP
 	stream := func(w http.ResponseWriter, _ *http.Request) {
 		WriteReply(w, &gate.Reply{Response: upstream.Response{Status: http.StatusOK, Stream: io.NopCloser(strings.NewReader("event"))}})
 	}
@@ -59,6 +61,7 @@ func TestAStalledCallerIsCutOff(t *testing.T) {
 	}{
 		"in its headers":           {doors, "GET /x HTTP/1.1\r\n", true, headerTimeout},
 		"in its body":              {doors, "POST /v1/agent/notes" + post, true, stallTimeout + drainTimeout},
+		"at another door":          {doors, "POST /door" + post, true, stallTimeout},
 		"in a body that is unread": {doors, "POST /nowhere" + post, true, drainTimeout},
 		"before a refusal":         {doors, get, false, stallTimeout},
 		"before a stream":          {stream, get, false, stallTimeout},
