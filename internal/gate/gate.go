@@ -81,6 +81,9 @@ type Caller struct {
 	// LocalUser, if set, is the OS user of a command that was given no token at
 	// all. Only a door in that user's own process may set it.
 	LocalUser string
+	// Credential, if set, is the grant that Token stands for. Only a door that has
+	// verified a token of the identity provider may set it.
+	Credential string
 	// Instance is the agent's own name for this run of it, if it has one.
 	Instance string
 	// Traceparent is the W3C trace context, if the action has no header for it.

@@ -19,6 +19,9 @@ func errUnknownToken() *action.Problem {
 // identify returns the caller's grant, or "" if there is none. A token that is
 // empty or wrong is never replaced by the local grant.
 func (g *Gate) identify(c Caller) (credential string, err error) {
+	if c.Credential != "" {
+		return c.Credential, nil
+	}
 	if c.LocalUser != "" {
 		return g.LocalGrant(c.LocalUser)
 	}

@@ -29,8 +29,8 @@ import (
 const (
 	// Path is where the door is. Path/SERVICE offers one service, under its own names.
 	Path = "/mcp"
-	// metadataPath is where the server describes the door, as RFC 9728 has it.
-	metadataPath = "/.well-known/oauth-protected-resource"
+	// MetadataPath is where the server describes the door, as RFC 9728 has it.
+	MetadataPath = "/.well-known/oauth-protected-resource"
 
 	maxMessage = policy.MaxBody + 64<<10
 	// maxStrangersMessage is how much is read before the caller is known.
@@ -146,10 +146,19 @@ func (d *Door) turnAway(w http.ResponseWriter, r *http.Request, v *visit, m *mes
 		_, err := d.gate.Do(v.ctx, v.caller, a)
 		problem = action.AsProblem(err).Public()
 	}
+	refuse(w, r, m.ID, problem)
+}
+
+// Refuse answers a request whose caller could not be identified.
+func Refuse(w http.ResponseWriter, r *http.Request, problem *action.Problem) {
+	refuse(w, r, nil, problem)
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, id jsontext.Value, problem *action.Problem) {
 	if problem.Status == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", `Bearer realm="procura", resource_metadata="`+originOf(r)+metadataPath+Path+`"`)
+		w.Header().Set("WWW-Authenticate", `Bearer realm="procura", resource_metadata="`+originOf(r)+MetadataPath+Path+`"`)
 	}
-	writeError(w, problem.Status, m.ID, codeRefused, problem)
+	writeError(w, problem.Status, id, codeRefused, problem)
 }
 
 // originOf is the gate as the caller addressed it. Off loopback, TLS is in front.

@@ -38,7 +38,7 @@ func refuseAs(code string, err error) error {
 
 // exchange trades a user's token from the identity provider, with a host's key,
 // for a grant (RFC 8693).
-func (s team) exchange(w http.ResponseWriter, r *http.Request) {
+func (s *Server) exchange(w http.ResponseWriter, r *http.Request) {
 	answer, err := s.exchanged(r)
 	if err == nil {
 		writeJSON(w, http.StatusOK, "application/json", answer)
@@ -61,7 +61,7 @@ func (s team) exchange(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, status, "application/json", refusal)
 }
 
-func (s team) exchanged(r *http.Request) (any, error) {
+func (s *Server) exchanged(r *http.Request) (any, error) {
 	form, err := readExchange(r)
 	if err != nil {
 		return nil, err

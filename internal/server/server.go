@@ -16,6 +16,7 @@ import (
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/signin"
 )
 
 const (
@@ -36,6 +37,7 @@ type Server struct {
 	Errors io.Writer
 
 	gate     *gate.Gate
+	provider *signin.Provider // nil until AddSignInRoutes
 	mux      *http.ServeMux
 	patterns []string
 }

@@ -12,17 +12,8 @@ import (
 // AddSignInRoutes adds the ways in for the users of an identity provider. They
 // answer for as long as the policy names one.
 func (s *Server) AddSignInRoutes(p *signin.Provider) {
-	team{s, p}.addRoutes()
-}
-
-// A team is a server with an identity provider.
-type team struct {
-	*Server
-	provider *signin.Provider
-}
-
-func (s team) addRoutes() {
-	s.Handle("/signin/", s.provider.Pages())
+	s.provider = p
+	s.Handle("/signin/", p.Pages())
 	s.handle("POST /v1/token", s.exchange)
 	s.machineRoute("GET /v1/sign-in", func(v *admin.Visitor, _ *http.Request) (any, error) {
 		return SignedIn{User: v.User.ID, Name: v.Name, Expires: v.SignIn.Expires}, nil
@@ -61,7 +52,7 @@ type SignedIn struct {
 }
 
 // machineRoute mounts a route that only the token from `procura signin` opens.
-func (s team) machineRoute(pattern string, f func(*admin.Visitor, *http.Request) (any, error)) {
+func (s *Server) machineRoute(pattern string, f func(*admin.Visitor, *http.Request) (any, error)) {
 	s.route(pattern, func(r *http.Request) (any, error) {
 		if _, err := s.provider.Settings(); err != nil {
 			return nil, err
