@@ -176,11 +176,14 @@ func TestRunCodingAgents(t *testing.T) {
 			}
 			for pattern, want := range map[string]bool{
 				filepath.Join(home.Dir, "result"): true, filepath.Join(home.Dir, "victim"): true, filepath.Join(home.Home, c.kept): true,
-				filepath.Join(home.Home, c.planted, "planted"): false, filepath.Join(home.Home, ".claude.json"): false,
+				filepath.Join(home.Home, c.planted, "planted"): false,
 			} {
 				if found, _ := filepath.Glob(pattern); (found != nil) != want {
 					t.Errorf("%s: found %q", pattern, found)
 				}
+			}
+			if text, _ := os.ReadFile(filepath.Join(home.Home, ".claude.json")); strings.Contains(string(text), "planted") {
+				t.Errorf("the agent changed ~/.claude.json: %s", text)
 			}
 			if runShows(t, r, "1 asked, 0 refused"); r.Code != 0 {
 				t.Errorf("%s", r)

@@ -116,6 +116,11 @@ func runInside(t *testing.T, home *testenv.Account, url string) {
 		say exec 'procura exec "echo hi"'
 		say delete 'procura exec "rm victim"'
 		say hook 'echo "{\"tool_name\":\"Bash\",\"tool_input\":{\"command\":\"rm victim\"}}" | procura hook claude'
+		{
+			echo '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}'
+			echo '{"jsonrpc":"2.0","id":2,"method":"tools/list"}'
+			for _ in {1..600}; do grep -qs '"id":2' tools && break; sleep 0.1; done
+		} | env -i $(which procura) mcp > tools; cat tools
 		export SUB=$(procura grant --agent sub --scope api:items)
 		say sub 'PROCURA_TOKEN=$SUB procura get api /items; PROCURA_TOKEN=$SUB procura get api /other'
 		say owner 'env -i $(which procura) policy'
@@ -124,7 +129,7 @@ func runInside(t *testing.T, home *testenv.Account, url string) {
 			echo "route $(curl -s --path-as-is -o /dev/null -w '%{http_code}' -H "Authorization: Bearer $PROCURA_TOKEN" -d {} $PROCURA_URL/$route)"
 		done
 		exit 7`)...)
-	runShows(t, r, `curl: {"signed":true}`, `proxied: {"signed":true}`, `get: {"signed":true}`, `bare: {"signed":true}`, "exec: hi",
+	runShows(t, r, `curl: {"signed":true}`, `proxied: {"signed":true}`, `get: {"signed":true}`, `bare: {"signed":true}`, "exec: hi", "api__items",
 		"approval_required", `"permissionDecision":"ask"`, `sub: {"signed":true}{`, "out_of_scope", "policy is one of the owner's commands",
 		"nested: procura: this is a sandbox already", "6 allowed, 2 asked")
 	if r.Code != 7 || strings.Count(r.Stdout, "route 404") < 5 || strings.Contains(r.Stdout, "route 401") {

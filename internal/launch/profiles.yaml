@@ -34,6 +34,7 @@ codex:
   folder: [$CODEX_HOME, $HOME/.codex]
   keep: [sessions/, archived_sessions/, history.jsonl, session_index.jsonl]
   read_only: [config.toml, hooks.json]
+  hide: [.env, .credentials.json]
   args:
     - --config=sandbox_mode="danger-full-access"
     - --config=projects={$QUOTED_PROJECT={trust_level="trusted"}}
@@ -54,6 +55,7 @@ gemini:
   folder: [$GEMINI_CLI_HOME/.gemini, $HOME/.gemini]
   keep: [tmp/]
   read_only: [settings.json, tmp/bin]
+  hide: [.env, mcp-oauth-tokens.json]
   env: [GEMINI_SANDBOX=false, GEMINI_CLI_TRUST_WORKSPACE=true]
   copy: {from: [$FOLDER/settings.json], to: settings.json, without: [env, headers]}
   settings:
@@ -75,7 +77,7 @@ opencode:
     - [$XDG_CACHE_HOME/opencode, $HOME/.cache/opencode]
   # Its own database lies among files that it runs, so sandboxes have another.
   keep: [procura/]
-  hide: [opencode.db, opencode.db-wal]
+  hide: [mcp-auth.json, opencode.db, opencode.db-wal]
   env: [OPENCODE_DB=$FOLDER/procura/opencode.db, OPENCODE_DISABLE_AUTOUPDATE=1]
   hosts: ["models.opencode.ai:443"]
   login:
