@@ -16,7 +16,7 @@ func TestWindowsHasEverythingButTheShellGate(t *testing.T) {
 			refused = append(refused, cmd.Name())
 		}
 	}
-	if slices.Sort(refused); !slices.Equal(refused, []string{"check", "exec", "hook", "run"}) {
+	if slices.Sort(refused); !slices.Equal(refused, []string{"chat", "check", "exec", "hook", "run"}) {
 		t.Errorf("refused on Windows: %q", refused)
 	}
 }
