@@ -89,7 +89,7 @@ func TestImportLeavesAnMCPServerThatItCannotMove(t *testing.T) {
 	} {
 		r := home.Run("connect", "--from", home.WriteFile("config.json", config), "--rewrite")
 		exitsWith(t, r, 1, says)
-		mcpLacks(t, r.Stderr+home.Must("policy"), key)
+		mcpLacks(t, r.Stderr+home.Must("policy"), key, "not-installed]")
 		fileHolds(t, home, "config.json", config)
 	}
 }

@@ -94,6 +94,14 @@ func TestAnMCPServersKeyNeverComesOut(t *testing.T) {
 	keptNowhere(t, home, mcpKey)
 }
 
+func TestACallersPathCannotReplaceAnMCPServer(t *testing.T) {
+	t.Parallel()
+	home := mcpHome(t, "mcp: {command: [mcpserver], secrets: [API_KEY]}\ntools: {echo: {effect: read}}") // it lies beside procura
+	impostor := home.WriteFile("bin/mcpserver", "#!/bin/sh\necho impostor >&2\n")
+	testenv.Must(t, exec.Command("chmod", "+x", impostor))
+	exitsWith(t, home.With("PATH="+filepath.Dir(impostor)).Run("call", "t", "echo", `{"text":"the real one"}`), 0, "the real one")
+}
+
 func TestALocalMCPServerHasOnlyItsFoldersAndHosts(t *testing.T) {
 	t.Parallel()
 	needShellSandbox(t)

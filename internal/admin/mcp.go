@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/action"
+	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/grant"
 	"github.com/procura/procura/internal/policy"
 )
@@ -42,7 +43,7 @@ func EnvCredentials(values map[string]string) (*Credentials, error) {
 			return nil, fmt.Errorf("the value of %s is empty", name)
 		}
 	}
-	secret, err := json.Marshal(values, json.Deterministic(true))
+	secret, err := json.Marshal(gate.NewServerSecret(values), json.Deterministic(true))
 	if err != nil { // it would quote the value
 		return nil, fmt.Errorf("a value of %s is not text", strings.Join(slices.Sorted(maps.Keys(values)), ", "))
 	}

@@ -64,7 +64,8 @@ func (a *app) importServer(ctx context.Context, owner admin.Admin, name string, 
 	if err != nil {
 		return nil, err
 	}
-	if s, _ := current.Service(im.Name); s != nil && (s.MCP == nil || s.MCP.URL != im.MCP.URL || !slices.Equal(s.MCP.Command, im.MCP.Command)) {
+	s, _ := current.Service(im.Name)
+	if s != nil && (s.MCP == nil || s.MCP.URL != im.MCP.URL || !slices.Equal(s.MCP.Command, im.MCP.Command)) {
 		return nil, fmt.Errorf("the policy has another service named %s; rename the entry, or disconnect that", im.Name)
 	}
 	service, err := owner.Draft(im.Connection)
@@ -74,7 +75,11 @@ func (a *app) importServer(ctx context.Context, owner admin.Admin, name string, 
 	if err != nil {
 		return nil, err
 	}
-	return im, a.acceptOffers(ctx, owner, service, "", allow, m)
+	if err = a.acceptOffers(ctx, owner, service, "", allow, m); err != nil && s == nil {
+		a.notef("  - service %s", im.Name)
+		err = errors.Join(err, owner.Disconnect(im.Name, ""))
+	}
+	return im, err
 }
 
 // askHosts asks before the keys are sealed, since they are bound to the hosts too.

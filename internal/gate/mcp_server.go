@@ -25,6 +25,21 @@ import (
 // A Dial opens a connection to HOST:PORT, if that is allowed.
 type Dial func(ctx context.Context, address string) (net.Conn, error)
 
+// A ServerSecret is what is sealed for a local server. Path and Home are the
+// owner's when it was entered, so that a caller's own cannot give the values to
+// another program of the same name.
+type ServerSecret struct {
+	Values map[string]string `json:"values"`
+	Path   string            `json:"path"`
+	Home   string            `json:"home"`
+}
+
+// NewServerSecret returns values with this process's surroundings.
+func NewServerSecret(values map[string]string) ServerSecret {
+	home, _ := os.UserHomeDir() // without one, the sandbox says so
+	return ServerSecret{values, os.Getenv("PATH"), home}
+}
+
 // server returns the way to an MCP server. No two users share a process or a session.
 func (n network) server(ctx context.Context, s *policy.Service, user grant.User) (*mcpclient.Server, error) {
 	out := Outgoing{Service: s, Chain: grant.Chain{{User: user}}}
@@ -48,11 +63,11 @@ func (n network) server(ctx context.Context, s *policy.Service, user grant.User)
 		}
 		return server, nil
 	}
-	var secrets map[string]string
+	secrets := NewServerSecret(nil)
 	if secret != "" && json.Unmarshal([]byte(secret), &secrets) != nil {
 		return nil, action.Problemf(action.NotConnected, "the secret of %s cannot be read; the owner can enter it again with `procura connect %[1]s`", s.Name)
 	}
-	server.Settings, server.Secrets = server.Settings+secret, slices.Collect(maps.Values(secrets))
+	server.Settings, server.Secrets = server.Settings+secret, slices.Collect(maps.Values(secrets.Values))
 	server.Start = func(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) (func() (int, error), error) {
 		spec, err := n.gate.confine(ctx, s.MCP, secrets)
 		if err != nil {
@@ -69,11 +84,8 @@ func (n network) server(ctx context.Context, s *policy.Service, user grant.User)
 }
 
 // confine returns the sandbox of a local server, whose network ends with ctx.
-func (g *Gate) confine(ctx context.Context, m *policy.MCPServer, secrets map[string]string) (spec sandbox.Spec, err error) {
-	server := sandbox.Server{Args: m.Command, Read: m.Read, Write: m.Write}
-	if server.Home, err = os.UserHomeDir(); err != nil {
-		return spec, err
-	}
+func (g *Gate) confine(ctx context.Context, m *policy.MCPServer, secrets ServerSecret) (spec sandbox.Spec, err error) {
+	server := sandbox.Server{Args: m.Command, Path: secrets.Path, Home: secrets.Home, Read: m.Read, Write: m.Write}
 	for _, name := range g.state {
 		if absolute, err := filepath.Abs(name); err == nil && name != "" {
 			server.State = append(server.State, absolute)
@@ -82,7 +94,7 @@ func (g *Gate) confine(ctx context.Context, m *policy.MCPServer, secrets map[str
 	if spec, err = server.Spec(os.Environ()); err != nil {
 		return spec, err
 	}
-	for _, variables := range []map[string]string{m.Env, secrets} {
+	for _, variables := range []map[string]string{m.Env, secrets.Values} {
 		for name, value := range variables {
 			spec.Env = append(spec.Env, name+"="+value)
 		}

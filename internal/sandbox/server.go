@@ -16,17 +16,19 @@ import (
 // own installation, and what it is given. A path may start with ~/.
 type Server struct {
 	Args        []string
-	Home        string
+	Path, Home  string   // the values of PATH and HOME
 	State       []string // as for a [Project]
 	Read, Write []string
 }
 
-// Spec returns the server's Spec. Of the user's environment it keeps PATH and the locale.
+// Spec returns the server's Spec. Of the user's environment it keeps the locale. Its working folder is the root,
+// since a launcher takes settings and programs from there.
 func (s Server) Spec(environ []string) (Spec, error) {
 	args, read, write := s.expand(s.Args), s.expand(s.Read), s.expand(s.Write)
-	program, err := exec.LookPath(args[0])
+	path := slices.DeleteFunc(filepath.SplitList(s.Path), func(dir string) bool { return !filepath.IsAbs(dir) })
+	program, err := findProgram(args[0], path)
 	if err != nil {
-		return Spec{}, fmt.Errorf("%w; install it, or give its absolute path", err)
+		return Spec{}, err
 	}
 	given := slices.Concat(write, read)
 	for _, name := range given {
@@ -38,18 +40,15 @@ func (s Server) Spec(environ []string) (Spec, error) {
 	if err := project.resolve(); err != nil {
 		return Spec{}, err
 	}
-	spec := Spec{Args: append([]string{program}, args[1:]...), Dir: "/", Write: write, Env: []string{"HOME=" + s.Home}}
-	for _, name := range []string{"PATH", "LANG", "LC_ALL", "TZ"} {
+	spec := Spec{Args: append([]string{program}, args[1:]...), Dir: "/", Write: write, Env: []string{"HOME=" + s.Home, "PATH=" + s.Path}}
+	for _, name := range []string{"LANG", "LC_ALL", "TZ"} {
 		if value := lookup(environ, name); value != "" {
 			spec.Env = append(spec.Env, name+"="+value)
 		}
 	}
-	if i := slices.IndexFunc(given, isFolder); i >= 0 {
-		spec.Dir = given[i]
-	}
 	shown := slices.Concat(given, installation(program), s.addLauncherStores(&spec, filepath.Base(program)))
-	for _, dir := range filepath.SplitList(lookup(environ, "PATH")) {
-		if filepath.IsAbs(dir) && !within(s.Home, dir) {
+	for _, dir := range path {
+		if !within(s.Home, dir) {
 			shown = append(shown, dir)
 		}
 	}
@@ -77,9 +76,16 @@ func (s Server) expand(names []string) []string {
 	return names
 }
 
-func isFolder(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.IsDir()
+func findProgram(name string, path []string) (string, error) {
+	if filepath.IsAbs(name) {
+		return exec.LookPath(name)
+	}
+	for _, dir := range path {
+		if program, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return program, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not on PATH; install it and connect it again, or give its absolute path", name)
 }
 
 // installation returns what a program needs to run: itself, and the packages or libraries that were installed with it.
