@@ -51,6 +51,21 @@ func TestSetupGivesEachClientTheMCPTools(t *testing.T) {
 	}
 }
 
+func TestGeminiKeepsItsMCPToolsInsideRun(t *testing.T) {
+	t.Parallel()
+	if !testenv.Isolate(t) {
+		return
+	}
+	testenv.Need(t, string(agents.Gemini))
+	const host = "generativelanguage.googleapis.com"
+	model := agents.NewModel(t, agents.MCP("procura", "t__echo", mcpArgs{"text": "from inside"}))
+	home := runOnline(t, mcpHome(t, mcpEcho), model, host)
+	home.WithStdin(runSecret).Must("connect", "gemini")
+	home.Must("setup", "gemini")
+	agents.New(t, agents.Gemini, home, "https://"+host).Run("procura", "run", "--")
+	textHas(t, model.Results()[0], "from inside")
+}
+
 func TestAClientWaitsThroughAnApprovalOverHTTP(t *testing.T) {
 	t.Parallel()
 	if !testenv.Isolate(t) {

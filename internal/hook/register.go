@@ -21,13 +21,13 @@ const serverName = "procura"
 // user. It does fill in this value, and the backslash keeps a token that is not
 // set from turning into an empty one. Other clients leave it as it is.
 const (
-	passedVariable = "PROCURA_PASSED"
-	passedValue    = `\$PROCURA_TOKEN`
+	PassedVariable = "PROCURA_PASSED"
+	PassedValue    = `\$PROCURA_TOKEN`
 )
 
 // PassedToken returns the token that a client has passed on in place of PROCURA_TOKEN.
 func PassedToken() (token string, passed bool) {
-	value := os.Getenv(passedVariable)
+	value := os.Getenv(PassedVariable)
 	return strings.TrimPrefix(value, `\`), value != "" && !strings.Contains(value, "$")
 }
 
@@ -36,7 +36,7 @@ func PassedToken() (token string, passed bool) {
 func serverVariables(forGemini bool) map[string]string {
 	env := map[string]string{}
 	if forGemini {
-		env[passedVariable] = passedValue
+		env[PassedVariable] = PassedValue
 	}
 	for _, name := range []string{"PROCURA_HOME", "PROCURA_KEY_FILE"} {
 		if path, err := filepath.Abs(os.Getenv(name)); err == nil && os.Getenv(name) != "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
 
+	"github.com/procura/procura/internal/hook"
 	"github.com/procura/procura/internal/sandbox"
 )
 
@@ -60,9 +61,12 @@ func decodeSettings(text []byte, into *object) error {
 
 func (f *Fitting) strip(settings object) {
 	for name, value := range settings {
-		if slices.Contains(f.Copy.Without, name) {
+		switch inner, _ := value.(object); {
+		case inner[hook.PassedVariable] == hook.PassedValue: // `procura mcp` needs it for its token
+			settings[name] = object{hook.PassedVariable: hook.PassedValue}
+		case slices.Contains(f.Copy.Without, name):
 			delete(settings, name)
-		} else if inner, ok := value.(object); ok {
+		default:
 			f.strip(inner)
 		}
 	}
