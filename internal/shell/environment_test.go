@@ -19,6 +19,7 @@ func TestInheritedVariablesAreJudgedByTheirValues(t *testing.T) {
 		`find $1 -mtime +$days`:                  "free",
 		`cat "docs/$file"`:                       "free",
 		`find "$unset" -name "*.txt" | xargs wc`: "free",
+		`ps -ef | grep $0`:                       "free",
 		`find . $ACTION`:                         "confinable",
 		`cat $HIDDEN`:                            "confinable",
 		`cat $unset/etc/shadow`:                  "confinable",

@@ -127,7 +127,7 @@ func (c *classifier) findExec(primary string, args []string, f *findCommand, s s
 			p, inner = absolute(p, s)[0], c.chdir(path.Dir(p), s)
 		}
 		out := c.runWith(args[:end], "{}", p, inner)
-		f.printed, f.other = union(f.printed, out), f.other || out == nil || primary != "-exec"
+		f.printed, f.other = union(f.printed, out), f.other || out == nil || primary != "-exec" || !listsItems(args[:end])
 	}
 	return min(end+1, len(args))
 }

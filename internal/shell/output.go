@@ -22,6 +22,8 @@ func (c *classifier) output(v *invocation, s scope) []string {
 		return searchOutput(v, s)
 	case oneOf(name, "cut awk"):
 		return firstField(v, s)
+	case name == "tr" && len(v.options) == 0 && slices.Equal(v.operands, []string{`\n`, `\0`}) && !slices.ContainsFunc(s.stdin, func(line string) bool { return !strings.Contains(line, deep) }):
+		return s.stdin // a listing, made ready for xargs -0
 	case name == "tr" && v.uses("-d") && slices.Equal(s.stdin, []string{number}):
 		return s.stdin
 	}
@@ -64,7 +66,7 @@ func (c *classifier) namedOutput(v *invocation, s scope) []string {
 			return []string{c.temp() + "/tmp." + token}
 		}
 	case "which", "command":
-		if single && isName(translate(first, "-.+", "_")) && v.usesOnly("-v") {
+		if single && isName(translate(first, "-.+", "_")) && v.usesOnly("-v -a") {
 			return []string{"/usr/bin/" + first}
 		}
 	case "go env":

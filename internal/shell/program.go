@@ -164,7 +164,7 @@ func (c *classifier) operands(v *invocation, s scope) []string {
 	case next == "env":
 		return c.envCommand(v, s)
 	case next == "xargs":
-		c.xargs(v, s)
+		return c.xargs(v, s)
 	case next == "shell":
 		c.shell(v, s)
 	case v.has("lists") && len(v.operands) == 0 && (len(v.options) == 0 || next == "variable"):

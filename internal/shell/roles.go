@@ -69,7 +69,7 @@ func (c *classifier) special(role, arg string, v *invocation, s scope) {
 	case "unset":
 		c.assign(arg, []string{""}, false, s)
 	case "option": // of set
-		if !oneOf(arg, "pipefail errexit nounset xtrace verbose +e +u +x +v +o +eu") {
+		if !oneOf(arg, "pipefail noclobber errexit nounset xtrace verbose +e +u +x +v +o +eu") {
 			v.distrust(arg)
 		}
 	case "date": // anything but a format sets the clock

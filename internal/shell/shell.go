@@ -88,7 +88,7 @@ func Classify(command string, env Env) Verdict {
 func readsWith(command string, env Env, empty string) bool {
 	c := newClassifier(env)
 	c.inherited = func(name string) string { return cmp.Or(unmarked(env.Getenv(name)), empty) }
-	s := c.start()
+	s := c.start().with("0", token)
 	for name := range strings.FieldsSeq("1 2 3 4 5 6 7 8 9 @ *") { // the shell is given no arguments
 		s = s.with(name, empty)
 	}

@@ -75,7 +75,7 @@ func literal(s string) string { return translate(s, wildcards+holes, "*", "?", "
 
 // matchName reports whether a pattern for one segment could match a name. It
 // errs towards yes: it ignores case, and reads from the first [ to the last ]
-// as anything.
+// as anything, unless that is one plain set such as [ch].
 func matchName(pattern, name string) bool {
 	if !isMarked(pattern) {
 		return strings.EqualFold(pattern, name)
@@ -84,6 +84,9 @@ func matchName(pattern, name string) bool {
 		return false
 	}
 	if i, j := strings.Index(pattern, bracket), strings.LastIndex(pattern, "]"); i >= 0 && j > i {
+		if set := strings.Replace(pattern[i+1:j], "0-9", "0123456789", 1); len(set) <= 16 && isName(set) {
+			return strings.ContainsFunc(set, func(r rune) bool { return matchName(pattern[:i]+string(r)+pattern[j+1:], name) })
+		}
 		pattern = pattern[:i] + star + pattern[j+1:]
 	}
 	pattern = translate(pattern, `\*?[`+question+bracket+markers, `\\`, `\*`, `\?`, `\[`, "?", `\[`, "*")

@@ -73,8 +73,10 @@ func (c *classifier) shell(v *invocation, s scope) {
 	}
 }
 
-// xargs judges the command with what its input may add to it.
-func (c *classifier) xargs(v *invocation, s scope) {
+// xargs judges the command with what its input may add to it, and returns what it may print.
+func (c *classifier) xargs(v *invocation, s scope) (out []string) {
+	known := listsItems(v.operands)
+	printed := func(lines []string) { out, known = union(out, lines), known && lines != nil }
 	items := s.stdin
 	if items == nil || v.uses("-a --arg-file -d --delimiter") && !slices.Equal(v.values("-d --delimiter"), []string{`\n`}) {
 		items = []string{unknown}
@@ -89,20 +91,30 @@ func (c *classifier) xargs(v *invocation, s scope) {
 			if placeholder == "" {
 				placeholder = "{}"
 			}
-			c.runWith(v.operands, placeholder, strings.TrimSpace(item), s)
+			printed(c.runWith(v.operands, placeholder, strings.TrimSpace(item), s))
 			continue
 		}
 		if len(v.operands) == 0 {
 			continue // it runs echo
 		}
 		words := strings.Fields(translate(item, opaque, spread))
-		c.runGlobbed(slices.Concat(v.operands, words), s.reading(nil))
+		printed(c.runGlobbed(slices.Concat(v.operands, words), s.reading(nil)))
 		if len(words) > 1 && v.uses("-n --max-args -L -l -s") { // each may come first
 			for _, word := range words[1:] {
-				c.run(append(slices.Clip(v.operands), word), s.reading(nil))
+				printed(c.run(append(slices.Clip(v.operands), word), s.reading(nil)))
 			}
 		}
 	}
+	if !known {
+		return nil
+	}
+	return out
+}
+
+// listsItems reports whether what a command prints for one item also describes
+// what it prints for many, as with grep -l.
+func listsItems(argv []string) bool {
+	return len(argv) > 0 && oneOf(argv[0], "grep egrep fgrep dirname")
 }
 
 // runWith judges a command with an item in place of each placeholder, and returns what it may print.
