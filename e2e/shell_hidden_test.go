@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/procura/procura/internal/testenv"
 )
 
 func TestConfinedSearchRunsAndFindsNoCredential(t *testing.T) {
@@ -46,4 +48,11 @@ func TestAnApprovedWriteOutsidePointsToUnconfined(t *testing.T) {
 	p := shellHome(t, "dangerous").Terminal("exec", "touch ~/elsewhere")
 	p.Answer("takes procura exec --unconfined) [y/N] ", "y")
 	exitsWith(t, p.Wait(), 1, "even after a yes; for that, use procura exec --unconfined")
+}
+
+func TestProcuraInsideExecSaysWhatToDo(t *testing.T) {
+	t.Parallel()
+	needShellSandbox(t)
+	home := shellHome(t, "confined")
+	exitsWith(t, home.Run("exec", testenv.Binary(t)+" note hello"), 1, "give this procura command on its own")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/procura/procura/internal/admin"
 	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/launch"
+	"github.com/procura/procura/internal/sandbox"
 	"github.com/procura/procura/internal/store"
 	"github.com/procura/procura/internal/vault"
 )
@@ -40,6 +41,8 @@ func (a *app) gate() (*gate.Gate, error) {
 	a.opened, err = gate.Open(store.Options{Dir: dir, URL: os.Getenv("PROCURA_DATABASE_URL"), Brief: a.brief}, keys())
 	if err == nil {
 		a.opened.ServerProxy = launch.ServerNetwork
+	} else if sandbox.Inside() {
+		err = fmt.Errorf("the state is out of reach in the sandbox of procura exec; give this procura command on its own, or start the agent with procura run (%w)", err)
 	}
 	return a.opened, err
 }
