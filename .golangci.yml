@@ -25,9 +25,9 @@ linters:
     rules:
       - path: _test\.go
         linters: [bodyclose]
-      # This helper checks an error, and returns it only for a closer look.
+      # These helpers check an error, and return it only for a closer look.
       - path: _test\.go
-        text: "`w.problem` is not checked"
+        text: "`w.(problem|refused)` is not checked"
         linters: [errcheck]
       # staticcheck does not know this option of the JSON package that we use.
       - text: "SA5008: .* unknown `embed` tag option"
