@@ -15,7 +15,7 @@ import (
 const (
 	pageSize = 50
 	// budget is how long one request searches. Its answer says where it stopped.
-	budget = 80 * time.Millisecond
+	budget = 50 * time.Millisecond
 )
 
 func (r *request) number(name string) int64 {

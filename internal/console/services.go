@@ -90,15 +90,21 @@ func connectAccount(r *request) (any, error) {
 	if err := decode(r.Request, &entered); err != nil {
 		return nil, err
 	}
-	own := admin.Connection{Name: r.PathValue("name"), User: r.viewer.User.Name(), Source: source}
-	s, err := r.admin.Draft(own)
+	own, err := r.account()
 	if err != nil {
 		return nil, err
 	}
-	if !s.PerUser {
-		return nil, action.Problemf(action.NotPermitted, "%s has one secret for everybody, which an admin sets", s.Name)
-	}
 	return r.admin.Connect(r.Context(), own, &entered)
+}
+
+// account returns the viewer's own connection to the service in the path.
+func (r *request) account() (admin.Connection, error) {
+	own := admin.Connection{Name: r.PathValue("name"), User: r.viewer.User.Name(), Source: source}
+	s, err := r.admin.Draft(own)
+	if err == nil && !s.PerUser {
+		err = action.Problemf(action.NotPermitted, "%s has one secret for everybody, which is an admin's to set and test", s.Name)
+	}
+	return own, err
 }
 
 func disconnectAccount(r *request) (any, error) {
@@ -110,6 +116,9 @@ func testService(r *request) (any, error) {
 		Path string `json:"path"`
 	}
 	if err := decode(r.Request, &in); err != nil {
+		return nil, err
+	}
+	if _, err := r.account(); err != nil && !r.viewer.Role.manages() {
 		return nil, err
 	}
 	status, err := r.admin.Try(r.Context(), r.viewer.User, r.PathValue("name"), in.Path)

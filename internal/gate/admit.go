@@ -157,7 +157,6 @@ func (g *Gate) settle(tx *store.Tx, t *attempt) error {
 		if err := t.askPerson(tx); err != nil {
 			return err
 		}
-		t.asked = t.approval != nil && t.approval.Created.Equal(tx.Now)
 	}
 	if t.decision.Verdict == action.Allow {
 		if t.caller.advised != nil && t.caller.advised.Preview {

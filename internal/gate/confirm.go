@@ -57,7 +57,7 @@ func (t *attempt) confirm(tx *store.Tx) error {
 		return nil
 	}
 	question.Warnings = append(warnings(earlier), t.earlierRefusals()...)
-	t.approval = question
+	t.approval, t.asked = question, true
 	return tx.PutApproval(question)
 }
 

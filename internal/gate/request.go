@@ -83,7 +83,7 @@ func (s *standing) ask(tx *store.Tx, r Request, t *attempt) (waits *action.Probl
 	}
 	waits = t.problem()
 	waits.Detail = "the request waits for the user's answer: " + t.howToAnswer()
-	if t.asked = t.approval.Created.Equal(tx.Now); !t.asked {
+	if !t.asked {
 		return waits, nil // it is in the log already
 	}
 	leaf := audit.About(audit.KindGrant, own)

@@ -23,6 +23,9 @@ import {
 } from "./dom.js";
 import { manages, readsAll } from "./roles.js";
 
+/** A search goes on by itself until it has this many entries. */
+const pageSize = 50;
+
 /** @param {string} id of a refused action */
 async function draftRule(id) {
   /** @type {{about: string, changes: string[], policy_version: string}} */
@@ -102,13 +105,14 @@ async function liveLog(view, filters, timeline) {
   const rows = h("div", timeline ? "entries timeline" : "entries");
   const [older, state] = [h("div", "older quiet"), h("span", "live quiet")];
   let { size } = view.pulse;
-  let pagesShown = 0;
+  let paged = false;
+  let searching = false;
 
   /** @param {number} before */
   const load = async (before) => {
     /** @type {{entries: Entry[], rest: number}} */
     const { entries, rest } = await get("log", { ...filters, before }, view.signal);
-    pagesShown = before ? pagesShown + 1 : 1;
+    paged &&= before > 0;
     const found = entries.map((entry) => entryRow(entry, view.pulse));
     const kept = before ? [...rows.children] : [];
     fill(rows, timeline ? [found.reverse(), kept] : [kept, found]);
@@ -116,21 +120,27 @@ async function liveLog(view, filters, timeline) {
     fill(
       older,
       rest
-        ? [`Searched back to entry ${rest.toLocaleString()}. `, button("Show older", "small", () => load(rest))]
+        ? [`Searched back to entry ${rest.toLocaleString()}. `, button("Show older", "small", () => showOlder(rest))]
         : !rows.children.length &&
-            empty("No entries", "Each call that an agent makes is logged here before it runs. Try a longer time, or fewer filters."),
+            empty("No entries", "Each call that an agent makes is logged here before it runs. If you expected some, try fewer filters."),
     );
-    if (rest && !rows.children.length) load(rest).catch(() => {}); // the button remains
+    searching = rest > 0 && rows.children.length < pageSize;
+    if (searching) load(rest).catch((error) => fill(older, wordsOf(error)));
+  };
+  /** @param {number} before */
+  const showOlder = (before) => {
+    paged = true;
+    return searching || load(before);
   };
 
   await load(0);
   view.listen(async (pulse) => {
-    if (pulse.size === size) return;
-    if (pagesShown > 1 || rows.matches(":hover, :focus-within") || rows.querySelector("[open]")) {
+    if (pulse.size === size || searching) return;
+    if (paged || rows.matches(":hover, :focus-within") || rows.querySelector("[open]")) {
       if (!state.children.length)
         fill(
           state,
-          button("Show the newest", "small", () => load(0)),
+          button("Show the newest", "small", () => searching || load(0)),
         );
       return;
     }
@@ -177,16 +187,16 @@ export async function activityPage(view) {
   const hours = Number(given("hours")) || 24;
   /** @type {[string, string][]} */
   const spans = [
-    ["4", "Last 4 hours"],
-    ["24", "Last 24 hours"],
-    ["168", "Last 7 days"],
-    ["720", "Last 30 days"],
-    ["8760", "Last year"],
+    ["4", "4 hours"],
+    ["24", "24 hours"],
+    ["168", "7 days"],
+    ["720", "30 days"],
+    ["8760", "A year"],
   ];
   const form = h(
     "form",
     { className: "filters", role: "search" },
-    field("Chart", select("hours", spans, String(hours))),
+    field("Chart the last", select("hours", spans, String(hours))),
     field("Decision", select("decision", [["", "Any"], ...verdicts], given("decision"))),
     names.map((name) => field(name.charAt(0).toUpperCase() + name.slice(1), input(name, { value: given(name), placeholder: "Any" }))),
     h("button", "", "Filter"),

@@ -228,7 +228,8 @@ export function accountForm(s, view) {
   return card(
     "Your account",
     h("p", "quiet", "Only the agents that act for you use it."),
-    view.pulse.role !== "owner" && consentButton(s), form("Connect my account", submit, secret.fields(s.oauth?.authorize_url ? "bearer" : (s.auth.split(":")[0] ?? ""))),
+    view.pulse.role !== "owner" && consentButton(s),
+    form("Connect my account", submit, secret.fields(s.oauth?.authorize_url ? "bearer" : (s.auth.split(":")[0] ?? ""))),
     remove,
   );
 }

@@ -29,7 +29,14 @@ export function consentButton(s) {
 function person(signIns, view) {
   const { user_id = "", name = "" } = signIns.at(-1) ?? {};
   const revoke = async () => {
-    if (!(await confirmed(`Sign ${name} out everywhere?`, h("p", "", "Their grants end too. They can sign in again for as long as the identity provider and the policy let them."), "Sign out"))) return;
+    if (
+      !(await confirmed(
+        `Sign ${name} out everywhere?`,
+        h("p", "", "Their grants end too. They can sign in again for as long as the identity provider and the policy let them."),
+        "Sign out",
+      ))
+    )
+      return;
     await call("POST", "people/revoke", { user_id });
     toast(`Signed ${name} out.`);
     view.reload();
@@ -37,7 +44,10 @@ function person(signIns, view) {
   const shown = card(
     name,
     h("p", "mono quiet", user_id),
-    terms("plain", signIns.map((s) => [s.kind === "machine" ? "Machine" : "Browser", [s.machine && `${s.machine}, `, `until ${when(s.expires_at)}`]])),
+    terms(
+      "plain",
+      signIns.map((s) => [s.kind === "machine" ? "Machine" : "Browser", [s.machine && `${s.machine}, `, `until ${when(s.expires_at)}`]]),
+    ),
     manages(view.pulse) && h("div", "tools", button("End sign-ins and grants", "small reject", revoke)),
   );
   shown.dataset.user = user_id;
@@ -51,5 +61,12 @@ export async function peoplePage(view) {
   /** @type {Map<string, SignIn[]>} */
   const byUser = new Map();
   for (const s of all) byUser.set(s.user_id, [...(byUser.get(s.user_id) ?? []), s]);
-  return [heading("People", "Who is signed in, and where. A name is only a label: the id under it is the person."), h("div", "tiles", [...byUser.values()].map((own) => person(own, view)))];
+  return [
+    heading("People", "Who is signed in, and where. A name is only a label: the id under it is the person."),
+    h(
+      "div",
+      "tiles",
+      [...byUser.values()].map((own) => person(own, view)),
+    ),
+  ];
 }

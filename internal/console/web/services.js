@@ -127,7 +127,7 @@ export async function servicePage(view) {
       h(
         "div",
         "stack",
-        acts(view.pulse) && connectionTest(s),
+        (manages(view.pulse) || (s.per_user && acts(view.pulse))) && connectionTest(s),
         card(
           "The agent's instructions",
           h("p", "quiet", "Paste these into its prompt. They hold no secret."),
