@@ -33,6 +33,7 @@ func TestWebhookGetsALinkAndNoPower(t *testing.T) {
 	if exitsWith(t, inPolicy, 1, "procura webhook"); strings.Contains(inPolicy.Stderr, secretPath) {
 		t.Errorf("the error repeats the secret: %s", inPolicy)
 	}
+	home.WriteFile("p.yaml", "") // the test's own copy of the secret
 	home.WithStdin(room.URL + secretPath + "\r\n").Must("webhook")
 	next()
 	origin, _, _ := strings.Cut(home.Start("ui").WaitFor(consoleLink), "/#")

@@ -12,6 +12,7 @@ type service struct {
 	URL      string       `json:"url"`
 	Auth     string       `json:"auth"`
 	HasCA    bool         `json:"has_ca"`
+	MCP      bool         `json:"mcp"`
 	ReadOnly bool         `json:"read_only"`
 	PerUser  bool         `json:"per_user"`
 	Login    policy.Login `json:"login"`
@@ -33,6 +34,7 @@ type tool struct {
 
 func describe(s *policy.Service) service {
 	out := service{Name: s.Name, URL: s.URL, Auth: s.Auth, HasCA: s.CA != "", ReadOnly: s.ReadOnly, PerUser: s.PerUser, Login: s.Login, OAuth: s.OAuth}
+	out.MCP = s.MCP != nil
 	for _, t := range s.Tools() {
 		shown := tool{Name: t.Name, Method: t.Method, Path: t.Path, Asks: t.Ask.Source != "false", Rules: len(t.When)}
 		for _, arg := range t.Args {

@@ -46,16 +46,19 @@ func (g *Gate) announce(t *attempt) {
 	}
 	g.notifying.Go(func() {
 		if secret, err := g.Vault.Open(vault.WebhookSlot(to.Webhook)); err == nil {
-			_ = PostWebhook(context.Background(), secret.Value, g.message(a, to))
+			_ = PostWebhook(context.Background(), secret.Value, g.message(a, t.policy))
 		}
 	})
 }
 
 // message holds no fact and none of the agent's words, and its link signs nobody in.
-func (g *Gate) message(a *action.Approval, to policy.Notify) string {
+func (g *Gate) message(a *action.Approval, p *policy.Policy) string {
 	open, _ := g.Store.Setting(ConsoleSetting) // the command does without it
+	if p.SignIn != nil {
+		open = p.SignIn.URL + strings.TrimSuffix(policy.ConsolePath, "/")
+	}
 	where := "`procura approve " + a.ID + "`"
-	if console := cmp.Or(to.Console, open); console != "" {
+	if console := cmp.Or(p.Notify.Console, open); console != "" {
 		where = console + "/#/approvals/" + a.ID
 	}
 	return fmt.Sprintf("%s waits for %s to approve %s on %s: %s",

@@ -34,7 +34,7 @@ export async function servicesPage(view) {
       `service/${s.name}`,
       [
         h("header", "", h("h2", "", s.name), stateOf(s)),
-        h("p", "mono quiet", s.url),
+        h("p", "mono quiet", s.url || "MCP server"),
         h("p", "quiet", `${count(s.tools.length, "request")} allowed, ${s.tools.filter((t) => t.asks).length} with approval`),
       ],
       "card tile",
@@ -108,6 +108,7 @@ export async function servicePage(view) {
   const listed = () =>
     card(
       "What agents may do",
+      s.mcp && h("p", "quiet", "An MCP server is connected and changed on the command line."),
       terms(
         "plain",
         s.tools.map((t) => [t.name, [h("span", "mono", `${t.method} ${t.path} `), t.asks && badge("ask", "asks")]]),
@@ -116,18 +117,23 @@ export async function servicePage(view) {
   return [
     heading(
       s.name,
-      h("span", "mono", s.url),
+      h("span", "mono", s.url || "MCP server"),
       stateOf(s),
       manages(view.pulse) && button("Disconnect", "reject disconnect", () => disconnect(s)),
     ),
     h(
       "div",
       "split",
-      h("div", "stack", s.per_user && acts(view.pulse) && accountForm(s, view), manages(view.pulse) ? serviceForm(s, view) : listed()),
       h(
         "div",
         "stack",
-        (manages(view.pulse) || (s.per_user && acts(view.pulse))) && connectionTest(s),
+        s.per_user && acts(view.pulse) && accountForm(s, view),
+        manages(view.pulse) && !s.mcp ? serviceForm(s, view) : listed(),
+      ),
+      h(
+        "div",
+        "stack",
+        !s.mcp && (manages(view.pulse) || (s.per_user && acts(view.pulse))) && connectionTest(s),
         card(
           "The agent's instructions",
           h("p", "quiet", "Paste these into its prompt. They hold no secret."),

@@ -65,6 +65,7 @@ interface Service {
   url: string;
   auth: string;
   has_ca: boolean;
+  mcp: boolean;
   read_only: boolean;
   per_user: boolean;
   login?: { path: string; user_field: string; password_field: string; token_field: string };
