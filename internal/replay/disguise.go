@@ -153,7 +153,7 @@ func (d *disguise) entry(e *Entry, then *policy.Policy) {
 			*s = d.text(*s)
 		}
 	}
-	if l.Code == action.LookupFailed || l.Error != "" {
+	if l.Code == action.LookupFailed || l.Code == action.NotConnected || l.Error != "" {
 		l.Reason, l.Error = withoutAddresses(l.Reason), withoutAddresses(l.Error)
 	}
 	if e.Input == nil || len(e.Input.Chain) == 0 || e.Input.Chain[0].Host == "" {

@@ -13,8 +13,11 @@ import (
 // quoted matches a string in a rule.
 const quoted = `"[^"]*"|'[^']*'`
 
+// nowhere stands for each service's address.
+const nowhere = "https://service.invalid"
+
 // policy returns a policy's YAML with its tools and rules, and without its
-// comments, its users, and where its services are.
+// comments, its users, and how anything is reached.
 func (d *disguise) policy(p *policy.Policy) ([]byte, error) {
 	var doc yaml.Node
 	if err := yaml.Unmarshal(p.YAML(), &doc); err != nil {
@@ -27,6 +30,9 @@ func (d *disguise) policy(p *policy.Policy) ([]byte, error) {
 func (d *disguise) node(n *yaml.Node, path []string, literal *regexp.Regexp) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return d.node(n.Alias, path, literal)
+	}
+	if serviceKey(path) == "mcp" { // a local server too becomes one at an address
+		return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: "url"}, {Kind: yaml.ScalarNode, Value: nowhere}}}
 	}
 	out := &yaml.Node{Kind: n.Kind, Tag: n.Tag, Style: n.Style, Value: n.Value}
 	switch n.Kind {
@@ -42,7 +48,7 @@ func (d *disguise) node(n *yaml.Node, path []string, literal *regexp.Regexp) *ya
 			if pair[0].Value != "<<" {
 				under = append(slices.Clip(path), pair[0].Value)
 			}
-			if !isPrivate(under) {
+			if decides(under) {
 				out.Content = append(out.Content, d.node(pair[0], nil, literal), d.node(pair[1], under, literal))
 			}
 		}
@@ -57,11 +63,16 @@ func serviceKey(path []string) string {
 	return ""
 }
 
-// isPrivate reports whether a key tells of people or places, and decides nothing.
-func isPrivate(path []string) bool {
-	return slices.Equal(path, []string{"users"}) || slices.Equal(path, []string{"notify"}) ||
-		len(path) == 3 && path[0] == "agents" && path[2] == "write" ||
-		slices.Contains([]string{"ca", "login", "oauth", "per_user", "env"}, serviceKey(path))
+// decides reports whether replaying needs a key. Sections and a service's settings
+// are listed by what stays, so that a new one is private until it is added here.
+func decides(path []string) bool {
+	switch {
+	case len(path) == 1:
+		return slices.Contains([]string{"version", "services", "roles", "agents", "limits", "shell"}, path[0])
+	case serviceKey(path) != "":
+		return slices.Contains([]string{"url", "mcp", "read_only", "headers", "tools", "prompts", "resources", "pins"}, path[2])
+	}
+	return len(path) != 3 || path[0] != "agents" || path[2] != "write"
 }
 
 func (d *disguise) scalar(text string, path []string, literal *regexp.Regexp) string {
@@ -69,9 +80,7 @@ func (d *disguise) scalar(text string, path []string, literal *regexp.Regexp) st
 	case len(path) == 0: // a key
 		return text
 	case serviceKey(path) == "url":
-		return "https://service.invalid"
-	case serviceKey(path) == "auth":
-		return "none"
+		return nowhere
 	case serviceKey(path) != "" || path[len(path)-1] == "description":
 		return d.text(text)
 	}

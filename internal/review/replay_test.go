@@ -84,6 +84,36 @@ func TestWhatOneToolCallsSensitiveIsNowhereInABundle(t *testing.T) {
 	}
 }
 
+func TestABundleTellsNothingOfHowAnythingIsReached(t *testing.T) {
+	t.Parallel()
+	w, gone := newWorld(t), httptest.NewServer(nil)
+	gone.Close()
+	w.apply(strings.Replace(w.policy, "services:\n", `
+notify: {webhook: "http://127.0.0.1:1", console: "http://127.0.0.1:1/hush"}
+sign_in: {url: "https://hush.invalid", issuer: "https://hush.invalid", client_id: hush, allow: '"hush" in claims.groups'}
+services:
+  local:
+    mcp: {command: [hush, --hush], env: {HUSH: hush}, secrets: [HUSH_KEY], read: [/hush], write: [~/hush], hosts: [hush.invalid]}
+    tools: {echo: {effect: read}}
+  far:
+    mcp: {url: "`+gone.URL+`/hush"}
+    auth: none
+    tools: {echo: {effect: read}}
+    pins: {echo: '{"name":"echo","inputSchema":{"type":"object","properties":{"loud":{"type":"boolean"}}}}'}
+  keyed: {url: "https://hush.invalid", auth: "basic:hush"}
+`, 1))
+	w.play(`ana far.echo {"loud":true} -> not_connected
+		sub narrow ana chat
+		narrow local.echo {} -> out_of_scope`)
+	b, file := w.bundle()
+	if regexp.MustCompile(`(?i)hush|127\.0\.0\.1`).MatchString(file) || !strings.Contains(file, "boolean") {
+		t.Error(file)
+	}
+	if r := b.Replay(nil); r[0].Status != replay.NoRule || r[1].Status != replay.Same {
+		t.Errorf("%+v", r)
+	}
+}
+
 func TestATunnelIsReplayed(t *testing.T) {
 	t.Parallel()
 	w, far := newWorld(t), httptest.NewServer(nil)
