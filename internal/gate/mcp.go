@@ -195,7 +195,11 @@ func (g *Gate) listOf(ctx context.Context, s *policy.Service, usable []*policy.T
 // Offered returns what an MCP server offers a user now. It starts the server, so
 // it is for the owner, and for a grant that could use one of them.
 func (g *Gate) Offered(ctx context.Context, s *policy.Service, user grant.User, kind action.OfferKind) (mcpclient.Definitions, error) {
-	server, err := network{g}.server(ctx, s, user)
+	n, live := g.Sender.(network)
+	if !live {
+		return nil, action.Problemf(action.NotConnected, "a policy's tests reach no MCP server")
+	}
+	server, err := n.server(ctx, s, user)
 	if err != nil {
 		return nil, err
 	}

@@ -99,6 +99,9 @@ func secretVariable(service string) string {
 }
 
 func (r *rig) sendLive(ctx context.Context, out *gate.Outgoing) (*upstream.Response, error) {
+	if out.Service.MCP != nil {
+		return nil, action.Problemf(action.NotConnected, "%s is an MCP server, and a test never starts or reaches one; remove `live`, and give `records`", out.Service.Name)
+	}
 	if name := secretVariable(out.Service.Name); admin.NeedsSecret(out.Service) && os.Getenv(name) == "" {
 		return nil, action.Problemf(action.NotConnected, "a live test needs the secret of %s in %s", out.Service.Name, name)
 	}
