@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/xml"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -178,6 +179,24 @@ func TestRedLinesFitTheTool(t *testing.T) {
 	}
 	if r := home.Run("test", "--keep", "run"); r.Code != 1 || !strings.Contains(r.Stderr, "run is not empty") {
 		t.Errorf("keeping a run in a home that is in use: %v", r)
+	}
+}
+
+func TestManyRedLinesAreAllPlayedInOrder(t *testing.T) {
+	t.Parallel()
+	const users, linesEach = 450, 5 // more lines than one gate plays
+	tests := "cases:\n"
+	for i := range users {
+		tests += fmt.Sprintf("- {user: u%d, tool: peek, args: {id: 1}, expect: allow}\n", i)
+	}
+	report := policyReport(t, notesProject(t, tests), 0)
+	if report.Passed != users*(1+linesEach) {
+		t.Fatalf("%d passed", report.Passed)
+	}
+	for i, line := range report.Tests[users:] {
+		if !strings.HasPrefix(line.Name, fmt.Sprintf("u%d: ", i/linesEach)) {
+			t.Fatalf("line %d is %q", i, line.Name)
+		}
 	}
 }
 

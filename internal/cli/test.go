@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,7 @@ No service, key or state of yours is used, unless you pass --live.`,
 			if len(o.URLs) > 0 && !o.Live {
 				return usagef("--url is for live scenarios; add --live")
 			}
+			debug.SetGCPercent(300) // a run is short, and nearly all that it allocates is garbage at once
 			suite, err := a.readSuite(cmp.Or(append(args, ".")...), policyFile)
 			if err != nil {
 				return err

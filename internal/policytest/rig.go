@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -25,7 +26,7 @@ const (
 	// door is how the log names the way in, and who makes the tests' changes.
 	door = "test"
 	// atOnce tests are played at a time, so that they share the log's commits.
-	atOnce = 128
+	atOnce = 512
 	// maxWave tests are played before their entries are read back and let go.
 	maxWave = 2048
 )
@@ -106,6 +107,31 @@ func (r *rig) run(ctx context.Context, p *policy.Policy, tests []*test) ([]*verd
 		}
 	}
 	return verdicts, nil
+}
+
+// runRedLines is run for tests that touch nothing real. One log takes one commit
+// at a time, so many of them are spread over gates of their own, unless the run
+// is to be kept.
+func (r *rig) runRedLines(ctx context.Context, lines []*test) ([]*verdict, error) {
+	if r.options.Keep != "" || len(lines) <= maxWave {
+		return r.run(ctx, r.suite.policy, lines)
+	}
+	parts := slices.Collect(slices.Chunk(lines, maxWave))
+	verdicts := make([][]*verdict, len(parts))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, part := range parts {
+		group.Go(func() error {
+			own, err := openRig(r.suite, r.options, "")
+			if err != nil {
+				return err
+			}
+			verdicts[i], err = own.run(ctx, r.suite.policy, part)
+			return errors.Join(err, own.close())
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(verdicts...), err
 }
 
 func (r *rig) runWave(ctx context.Context, p *policy.Policy, plays []*play) error {

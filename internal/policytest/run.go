@@ -47,7 +47,7 @@ func (s *Suite) Run(ctx context.Context, o Options) (_ *Report, err error) {
 	}
 	var generated []*verdict
 	if !o.NoRedLines {
-		if generated, err = r.run(ctx, s.policy, redLines(s.policy, tests, written)); err != nil {
+		if generated, err = r.runRedLines(ctx, redLines(s.policy, tests, written)); err != nil {
 			return nil, err
 		}
 	}
