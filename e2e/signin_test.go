@@ -10,9 +10,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/procura/procura/internal/sandbox"
+	"github.com/procura/procura/internal/store"
 	"github.com/procura/procura/internal/testenv"
+	"github.com/procura/procura/internal/vault"
 )
 
 const signInLink = `http\S+/signin/machine\S+`
@@ -21,6 +24,24 @@ const signInLink = `http\S+/signin/machine\S+`
 func startSignIn(laptop *testenv.Account, args ...string) (*testenv.Process, string) {
 	p := laptop.Start(append([]string{"signin"}, args...)...)
 	return p, p.WaitFor(signInLink)
+}
+
+// pauseMachine makes a signed-in machine think that its grant ran out a while ago.
+func pauseMachine(t *testing.T, laptop *testenv.Account, url string, pause time.Duration) {
+	t.Helper()
+	s, err := store.Open(store.Options{Dir: laptop.State})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	v, slot := vault.New(s, vault.Keys{File: laptop.KeyFile}), vault.Slot{Service: "procura:team", Binding: url}
+	_, err = v.Fresh(t.Context(), slot, func(vault.Secret) bool { return true }, func(old vault.Secret) (vault.Secret, error) {
+		old.Expires = time.Now().Add(-pause)
+		return old, nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestASignedInMachineUsesTheTeamsGate(t *testing.T) {
@@ -84,7 +105,7 @@ services:
 	want(3, "invalid_token", laptop.WithToken("").Run("get", "api", "/items"))
 
 	if sandbox.Available() == nil {
-		r := laptop.Run("run", "--agent", "helper", "--", "sh", "-c", `"$0" get api /items; env; cat "$1"/* "$2"`, testenv.Binary(t), laptop.State, laptop.KeyFile)
+		r := laptop.Run("run", "--agent", "helper", "--ttl", "5s", "--", "sh", "-c", `sleep 5; until "$0" get api /items || [ $((n += 1)) -gt 30 ]; do sleep 1; done; env; cat "$1"/* "$2"`, testenv.Binary(t), laptop.State, laptop.KeyFile)
 		key, err := os.ReadFile(laptop.KeyFile)
 		if want(1, "the team", r); err != nil || strings.Contains(r.Stdout, "prs_") || strings.Contains(r.Stdout, "SQLite") || strings.Contains(r.Stdout, strings.TrimSpace(string(key))) {
 			t.Fatalf("the sandbox saw the sign-in: %v, %s", err, r)
@@ -100,7 +121,15 @@ services:
 		}
 	}
 
-	laptop.Must("revoke", first["credential_id"].(string))
+	for _, pause := range []time.Duration{time.Minute, 2 * time.Hour} {
+		pauseMachine(t, laptop, gate, pause)
+		laptop.Must("get", "api", "/items")
+		if same := last()["credential_id"] == first["credential_id"]; same != (pause < time.Hour) {
+			t.Errorf("the grant is the same after %s: %v", pause, same)
+		}
+	}
+	laptop.Must("revoke", last()["credential_id"].(string))
+	pauseMachine(t, laptop, gate, 2*time.Hour)
 	want(3, "grant_revoked", laptop.Run("get", "api", "/items"))
 	signIn()
 	want(0, "the team", laptop.Run("get", "api", "/items"))

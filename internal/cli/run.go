@@ -254,7 +254,9 @@ func (l *launching) summarize(ctx context.Context) {
 	for _, name := range s.Refusals {
 		l.notef("  refused: %s", redact.Visible(name))
 	}
-	if s.Allowed+s.Asked+s.Refused > 0 {
+	if m, _ := l.machine(); m != nil { // it was read before the program started
+		l.notef("  details: %s%s#/session/%s", m.url, policy.ConsolePath, l.issued.Session)
+	} else if s.Allowed+s.Asked+s.Refused > 0 {
 		l.notef("  details: procura audit --table --session %s", l.issued.Session)
 	}
 }

@@ -185,6 +185,11 @@ func TestAFlowEndsOnlyWhereItBegan(t *testing.T) {
 	}
 
 	back = ana.setOut(staff("1"))
+	r.applyTeam("client_id: gate", "client_id: another")
+	refused("at another provider", ana, back, "not started in this browser")
+	r.applyTeam()
+
+	back = ana.setOut(staff("1"))
 	r.ahead.Store(int64(11 * time.Minute))
 	refused("too late", ana, back, "took more than")
 
@@ -280,11 +285,12 @@ func TestConsentIsBoundToItsUser(t *testing.T) {
 	r.must(err)
 	ana, other := r.visitor(), r.visitor()
 	token, othersToken := ana.signIn(staff("1")), other.signIn(staff("2"))
+	account := testenv.Claims{"sub": "ana-at-drive"}
 	consent := func() string {
 		_, body := ana.visit("POST", r.url+"/console/api/services/drive/consent", token, "")
 		var out map[string]string
 		r.must(json.Unmarshal([]byte(body), &out))
-		return ana.authorize(out["url"], testenv.Claims{"sub": "ana-at-drive"})
+		return ana.authorize(out["url"], account)
 	}
 	grantOf := func(subject string) string {
 		return r.issue(r.machine(staff(subject)), "/v1/sign-in/grants", `{"agent":"other-bot"}`).Token
@@ -304,6 +310,18 @@ func TestConsentIsBoundToItsUser(t *testing.T) {
 	r.want("200", othersToken, `PUT /console/api/services/drive/account {"Secret":"a-token-of-her-own"}`)
 	r.want("200", others, "GET /api/drive/files")
 	r.want("403", token, "POST /console/api/services/mail/consent")
+
+	// Once her token has expired, the client's own rights do not take its place.
+	machine := r.machine(staff("1"))
+	r.ahead.Store(int64(2 * time.Hour))
+	own = r.issue(machine, "/v1/sign-in/grants", `{"agent":"other-bot"}`).Token
+	r.want("503 not_connected", own, "GET /api/drive/files")
+	account["refresh_token"] = "hers"
+	ana.get(consent())
+	r.want("200", own, "GET /api/drive/files")
+	if got := r.last.Load().Header.Get("Authorization"); got != "Bearer refresh_token/hers/client-secret" {
+		t.Errorf("after a refresh, the service got %q", got)
+	}
 
 	back := consent()
 	_, err = r.owner.Revoke(store.Selector{User: r.id("1")})

@@ -73,6 +73,11 @@ func (i *Issuer) answer(w http.ResponseWriter, body Claims) {
 }
 
 func (i *Issuer) redeem(w http.ResponseWriter, r *http.Request) {
+	if kind := r.FormValue("grant_type"); kind != "authorization_code" { // the token tells how it was obtained
+		_, secret, _ := r.BasicAuth()
+		i.answer(w, Claims{"access_token": kind + "/" + r.FormValue("refresh_token") + "/" + secret, "token_type": "Bearer"})
+		return
+	}
 	found, _ := i.codes.LoadAndDelete(r.FormValue("code"))
 	asked, _ := found.(url.Values)
 	claims := Claims{"aud": asked.Get("client_id"), "nonce": asked.Get("nonce")}
@@ -80,7 +85,10 @@ func (i *Issuer) redeem(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "invalid_grant", http.StatusBadRequest)
 		return
 	}
-	i.answer(w, Claims{"access_token": "access-of-" + claims["sub"].(string), "token_type": "Bearer", "id_token": i.Token(claims)})
+	i.answer(w, Claims{
+		"access_token": "access-of-" + claims["sub"].(string), "token_type": "Bearer", "expires_in": 3600,
+		"id_token": i.Token(claims), "refresh_token": claims["refresh_token"],
+	})
 }
 
 // Token returns a token that is new, and good for an hour, unless claims say otherwise.
