@@ -148,3 +148,13 @@ func TestUpdatesAreLookedForOnceADayUnlessSwitchedOff(t *testing.T) {
 	r.updates.asked = time.Now().Add(-checkEvery)
 	open(2)
 }
+
+func TestAPresetIsConnectedAndThenNarrowed(t *testing.T) {
+	r := newRig(t, Options{})
+	r.want(200, boss, "PUT /api/services/github", `{"URL":"","Repos":[],"Credentials":{"Secret":"a-token"}}`)
+	r.want(200, boss, "PUT /api/services/github", `{"Allow":[],"Drop":["rate_limit"],"Credentials":null}`)
+	github := read[[]service](r, boss, "GET /api/services")[1]
+	if !github.Ready || !strings.Contains(github.Instructions, "GET /user") || strings.Contains(github.Instructions, "rate_limit") {
+		t.Errorf("github is now %+v", github)
+	}
+}
