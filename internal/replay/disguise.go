@@ -80,8 +80,20 @@ func (d *disguise) learnPolicy(p *policy.Policy) {
 		if s, problem := p.Service(name); problem == nil {
 			for _, t := range s.Tools() {
 				d.sensitive = append(d.sensitive, t.Sensitive...)
+				d.learnApprovers(t.Approver)
 			}
 		}
+	}
+}
+
+// learnApprovers takes for names the strings that an `approver` can give, as
+// opposed to those that it compares.
+func (d *disguise) learnApprovers(approver *policy.Expr) {
+	if approver == nil {
+		return
+	}
+	for _, m := range regexp.MustCompile(`(?:^|[?:])\s*(`+quoted+`)`).FindAllStringSubmatch(approver.Source, -1) {
+		d.add(m[1])
 	}
 }
 

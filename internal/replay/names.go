@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,8 +30,14 @@ func firstWord(text string) string {
 	return text
 }
 
+// add also takes the name as a URL spells it: a path that fits no tool is logged as it came.
 func (n *names) add(name string) {
 	name = strings.TrimFunc(name, notWord)
+	n.addSpelling(name)
+	n.addSpelling(strings.TrimPrefix(strings.ReplaceAll(url.QueryEscape(name), "+", "%20"), "%"))
+}
+
+func (n *names) addSpelling(name string) {
 	key := strings.ToLower(firstWord(name))
 	if name != "" && !slices.Contains(n.known[key], name) {
 		i, _ := slices.BinarySearchFunc(n.known[key], name, func(a, b string) int { return len(b) - len(a) })

@@ -74,6 +74,16 @@ func TestPseudonymsKeepRulesTrue(t *testing.T) {
 	}
 }
 
+func TestApproversAndEscapedNamesAreDisguised(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.apply(strings.Replace(w.policy, "        ask: args.format", `        approver: 'args.team == "press" ? "zoe" : "yusuf"'`+"\n        ask: args.format", 1))
+	w.play("ana pay GET /holidays/ana.lopez%40corp.example -> not_listed")
+	if _, file := w.bundle(); regexp.MustCompile(`zoe|yusuf|lopez`).MatchString(file) || !strings.Contains(file, "press") {
+		t.Error(file)
+	}
+}
+
 func TestWhatOneToolCallsSensitiveIsNowhereInABundle(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
