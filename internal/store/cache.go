@@ -1,10 +1,15 @@
 package store
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 const (
 	// maxCached bounds the cache. A grant in use takes three rows.
 	maxCached = 1 << 20
+	// cacheLife is how often it starts anew, or it would keep every session that has ended.
+	cacheLife = 2 * time.Minute
 	// keptChanges is how many epochs the changes table reaches back.
 	keptChanges = 4096
 	// everything is the key that stands for all rows.
@@ -21,6 +26,7 @@ type cache struct {
 	rows  map[string]any
 	// evictions counts the times that rows were evicted.
 	evictions int64
+	begun     time.Time
 }
 
 func newCache() *cache { return &cache{epoch: -1, rows: map[string]any{}} }
@@ -45,6 +51,9 @@ func cached[T any](v *View, key string, load func() (T, error)) (T, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if time.Since(c.begun) >= cacheLife {
+		c.rows, c.begun = map[string]any{}, time.Now()
+	}
 	if len(c.rows) >= maxCached {
 		for victim := range c.rows { // the first is a random one
 			delete(c.rows, victim)
