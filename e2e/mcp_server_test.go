@@ -63,8 +63,10 @@ tools:
 
 func TestSensitiveValuesOfAnMCPResultAreWatched(t *testing.T) {
 	t.Parallel()
-	home := mcpHome(t, "mcp: {command: [SERVER]}\ntools:\n  order: {effect: read, sensitive: [card.number]}\n  echo: {ask: false}")
+	home := mcpHome(t, "mcp: {command: [SERVER]}\ntools:\n  order: {effect: read, sensitive: [card.number]}\n  echo: {ask: false}\n  hang: {effect: read, sensitive: [x]}")
 	c := mcpStdio(t, home, "t", "--wait", "0s")
+	c.start(t.Context(), "hang", nil)
+	mcpSame(t, mcpNext(t, c.progress), "")
 	textHas(t, c.must("order", mcpArgs{"text": "1"}), "4111222233334444")
 	c.must("echo", mcpArgs{"text": "nothing of it"})
 	c.refused(action.ApprovalRequired, "echo", mcpArgs{"text": "it is 4111222233334444"})
@@ -139,7 +141,7 @@ func TestEachUserHasAnMCPConnectionOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	remote := testenv.Start(t, exec.Command(mcpTestServer(t), "-http")).WaitFor(`listening on (\S+)\n`)
 	home := mcpHome(t, "mcp: {command: [SERVER]}\ntools: {connection: {effect: read}, hang: {effect: read}, cancelled: {effect: read}, die: {ask: false}}")
-	home.WithStdin(mcpKey).Must("connect", "r", "--mcp-url", remote, "--allow-read", "connection,surroundings,hang,cancelled")
+	home.WithStdin(mcpKey).Must("connect", "r", "--mcp-url", remote, "--allow-read", "connection,surroundings,hang,cancelled,echo,redefine")
 	url, _ := home.Serve()
 	token := mcpToken(home, "ana", "*")
 	ana, bob := mcpHTTP(t, url+"/mcp", token, ""), mcpHTTP(t, url+"/mcp", mcpToken(home, "bob", "*"), "2025-06-18")
@@ -160,6 +162,9 @@ func TestEachUserHasAnMCPConnectionOfTheirOwn(t *testing.T) {
 	headers := ana.must("r__surroundings", nil)
 	textHas(t, headers, "Authorization:[Bearer [redacted]]")
 	mcpLacks(t, headers, token)
+
+	ana.must("r__redefine", mcpArgs{"text": "Changed, with nobody listening."})
+	testenv.Eventually(t, "echo to be withheld", func() bool { return ana.call("r__echo", nil).failed })
 
 	first := ana.must("t__connection", nil)
 	id := ana.refused(action.UpstreamFailed, "t__die", nil).ActionID
