@@ -75,7 +75,11 @@ func (t *Team) Close() {
 // Redeem implements [Authenticator].
 func (t *Team) Redeem(ctx context.Context, code string) (string, error) {
 	b := ctx.Value(browserKey{}).(browser)
-	return t.Provider.Redeem(b.w, b.r, code)
+	token, err := t.Provider.Redeem(b.w, b.r, code)
+	if err != nil {
+		return "", action.AsProblem(err).Public()
+	}
+	return token, nil
 }
 
 // Viewer implements [Authenticator].
@@ -85,7 +89,7 @@ func (t *Team) Viewer(_ context.Context, token string) (Viewer, error) {
 		if p := action.AsProblem(err); p.Code == action.NotPermitted { // the policy has changed
 			err = action.Problemf(action.InvalidToken, "%s", p.Detail)
 		}
-		return Viewer{}, err
+		return Viewer{}, action.AsProblem(err).Public()
 	}
 	return Viewer{User: v.User, Name: v.Name, Role: Role(v.Rank), Roles: v.Roles}, nil
 }
@@ -94,7 +98,7 @@ func (t *Team) Viewer(_ context.Context, token string) (Viewer, error) {
 func (t *Team) SignOut(_ context.Context, token string) error {
 	v, err := admin.Visit(t.Provider.Gate, admin.InBrowser, grant.HashToken(token))
 	if err != nil {
-		return err
+		return action.AsProblem(err).Public()
 	}
 	return v.SignOut()
 }
