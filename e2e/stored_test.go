@@ -34,7 +34,7 @@ const (
 // storedFacts are what the version that wrote a home said about it.
 type storedFacts struct {
 	Written                                     time.Time
-	Policy, Checkpoint, Root, CA, JWKS      string
+	Policy, Checkpoint, Root, CA, JWKS          string
 	Parent, Child, Revoked, HostKey             string
 	PendingApproval, SpentApproval, SpentAction string
 	Log                                         []map[string]any

@@ -52,7 +52,8 @@ func cached[T any](v *View, key string, load func() (T, error)) (T, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if time.Since(c.begun) >= cacheLife {
-		c.rows, c.begun = map[string]any{}, time.Now()
+		// The policy stays, with the rules that it has compiled.
+		c.rows, c.begun = map[string]any{"policy": c.rows["policy"]}, time.Now()
 	}
 	if len(c.rows) >= maxCached {
 		for victim := range c.rows { // the first is a random one

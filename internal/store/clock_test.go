@@ -45,10 +45,12 @@ func TestTheCacheForgetsWhatIsNoLongerUsed(t *testing.T) {
 		must(t, err)
 	}
 	read("old")
+	before, err := s.Policy()
+	must(t, err)
 	s.cache.begun = time.Now().Add(-cacheLife)
 	read("new")
 	read("newer")
-	if _, kept := s.cache.rows["setting old"]; kept || len(s.cache.rows) != 2 {
+	if rows := s.cache.rows; rows["setting old"] != nil || rows["setting new"] == nil || rows["policy"] != before {
 		t.Errorf("the cache holds %v", s.cache.rows)
 	}
 }
