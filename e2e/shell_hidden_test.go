@@ -36,7 +36,7 @@ func TestSandboxProtectsMovedSettings(t *testing.T) {
 	home := shellHome(t, "confined")
 	home.WriteFile("cx/auth.json", "canary")
 	home.WriteFile("try.sh", "cat cx/auth.json; echo > cx/hooks.json")
-	if got := home.With("CODEX_HOME=" + filepath.Join(home.Dir, "cx")).Run("exec", "sh try.sh"); got.Stdout != "" || !strings.Contains(got.Stderr, "hooks.json") {
+	if got := home.With("CODEX_HOME="+filepath.Join(home.Dir, "cx")).Run("exec", "sh try.sh"); got.Stdout != "" || !strings.Contains(got.Stderr, "hooks.json") {
 		t.Errorf("got %+v", got)
 	}
 	filesAbsent(t, home, "cx/hooks.json")

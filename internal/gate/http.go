@@ -131,9 +131,9 @@ type stream struct {
 
 func (s *stream) Read(b []byte) (int, error) {
 	n, err := s.body.Read(b)
-	switch {
-	case err == nil:
-	case err == io.EOF:
+	switch err { //nolint:errorlint // a wrapped EOF is a failure
+	case nil:
+	case io.EOF:
 		s.once.Do(func() { s.end(nil) })
 	default:
 		if cause := context.Cause(s.ctx); cause != nil {
