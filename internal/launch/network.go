@@ -43,6 +43,7 @@ func (n *Network) Attach(spec *sandbox.Spec) (stop func()) {
 		spec.Loopback = append(spec.Loopback, at)
 	}
 	n.trust(spec)
+	proxyFetch(spec)
 	n.placeKeys(spec)
 	n.configureGit(spec)
 	spec.Listen = func(l net.Listener) []string {

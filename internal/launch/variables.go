@@ -1,6 +1,7 @@
 package launch
 
 import (
+	_ "embed"
 	"net/url"
 	"os"
 	"strings"
@@ -59,6 +60,16 @@ func proxyVariables(proxy, direct string) []string {
 	return append(append(env, assign(direct, "NO_PROXY", "no_proxy")...), "NODE_USE_ENV_PROXY=1")
 }
 
+//go:embed fetch.cjs
+var fetchScript string
+
+// proxyFetch has an older Node's fetch use the proxy, as NODE_USE_ENV_PROXY does for a newer one.
+func proxyFetch(spec *sandbox.Spec) {
+	const script = sandbox.Private + "/fetch.cjs"
+	addFile(spec, script, fetchScript)
+	spec.Env = append(spec.Env, strings.TrimSpace("NODE_OPTIONS=--require="+script+" "+spec.Getenv("NODE_OPTIONS")))
+}
+
 // trust gives programs the proxy's CA, and the machine's own roots for the hosts
 // that are tunnelled to.
 func (n *Network) trust(spec *sandbox.Spec) {
@@ -102,10 +113,11 @@ func addFile(spec *sandbox.Spec, name, text string) {
 }
 
 // configureGit sends a connected forge's SSH remotes to the gate, and turns off
-// what needs a key. It uses the one variable for this that clients do not take
-// for a secret's.
+// what needs a key. The project's own config is read-only, so a branch must push
+// without a tracking entry. It uses the one variable for this that clients do not
+// take for a secret's.
 func (n *Network) configureGit(spec *sandbox.Spec) {
-	settings := []string{"http.proxyAuthMethod=basic", "credential.helper=", "commit.gpgSign=false", "tag.gpgSign=false"}
+	settings := []string{"http.proxyAuthMethod=basic", "credential.helper=", "commit.gpgSign=false", "tag.gpgSign=false", "push.autoSetupRemote=true"}
 	for _, service := range n.Services {
 		if u, err := url.Parse(service.URL); err == nil && service.Git {
 			for _, ssh := range []string{"git@" + u.Hostname() + ":", "ssh://git@" + u.Hostname() + "/"} {
