@@ -35,6 +35,7 @@ type profile struct {
 	ReadOnly []string `yaml:"read_only"`
 	Hide     []string
 	Copy     *settingsCopy
+	Keys     typedKeys
 	Hosts    []string
 	// Start always applies, and Connected when one of Models is connected, at URL.
 	Start     start `yaml:",inline"`
@@ -58,14 +59,16 @@ type start struct {
 	Settings  object
 }
 
-// A Fitting is a profile applied to one run. With no profile it changes nothing.
+// A Fitting is a profile applied to one run. With no profile it only withholds keys.
 type Fitting struct {
 	profile
 	// Note is what the person should be told, if anything.
 	Note string
 
-	values map[string]string
-	login  bool // the client uses its own login
+	program string
+	all     map[string]profile
+	values  map[string]string
+	login   bool // the client uses its own login
 }
 
 // Fit returns the fitting for a program in a project.
@@ -76,7 +79,7 @@ func Fit(program, project string, s *gate.Surroundings) (*Fitting, error) {
 	if err := decoder.Decode(&all); err != nil {
 		return nil, fmt.Errorf("reading the profiles: %w", err)
 	}
-	f := &Fitting{profile: all[program]}
+	f := &Fitting{profile: all[program], program: program, all: all}
 	f.values = map[string]string{"PROJECT": project, "QUOTED_PROJECT": strconv.Quote(project), "PLACEHOLDER": placeholder}
 	if f.Folder == nil {
 		return f, nil
@@ -133,7 +136,11 @@ func (f *Fitting) inFolder(names ...string) (paths []string) {
 func (f *Fitting) Spec(project sandbox.Project, args []string) (sandbox.Spec, error) {
 	if f.Folder == nil {
 		spec, err := project.Spec(os.Environ())
+		if err != nil {
+			return spec, err
+		}
 		spec.Args = args
+		err = f.withholdKeys(&spec)
 		return spec, err
 	}
 	scratch, err := f.makeFolders()
@@ -158,7 +165,10 @@ func (f *Fitting) Spec(project sandbox.Project, args []string) (sandbox.Spec, er
 		spec.Env = append(spec.Env, f.Login.Variable+"="+value)
 	}
 	f.start(&spec, args)
-	return spec, f.copySettings(&spec)
+	if err = f.withholdKeys(&spec); err == nil {
+		err = f.copySettings(&spec)
+	}
+	return spec, err
 }
 
 func (f *Fitting) start(spec *sandbox.Spec, args []string) {

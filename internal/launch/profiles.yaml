@@ -7,6 +7,9 @@ claude:
   keep: [projects/, todos/, tasks/, plans/, history.jsonl]
   read_only: [settings.json, settings.local.json, hooks]
   hide: [backups]
+  keys:
+    in: [[$FOLDER/settings.json], [$FOLDER/settings.local.json]]
+    without: [headers, ANTHROPIC_CUSTOM_HEADERS, OTEL_EXPORTER_OTLP_HEADERS]
   args: [--settings, '{"sandbox":{"enabled":false}}']
   env:
     - CLAUDE_CONFIG_DIR=$FOLDER
@@ -35,6 +38,9 @@ codex:
   keep: [sessions/, archived_sessions/, history.jsonl, session_index.jsonl]
   read_only: [config.toml, hooks.json]
   hide: [.env, .credentials.json]
+  keys:
+    in: [[$FOLDER/config.toml]]
+    without: [env, headers, http_headers, bearer_token, experimental_bearer_token]
   args:
     - --config=sandbox_mode="danger-full-access"
     - --config=projects={$QUOTED_PROJECT={trust_level="trusted"}}
@@ -56,6 +62,7 @@ gemini:
   keep: [tmp/]
   read_only: [settings.json, tmp/bin]
   hide: [.env, mcp-oauth-tokens.json]
+  keys: {in: [[$FOLDER/settings.json]], without: [env, headers]}
   env: [GEMINI_SANDBOX=false, GEMINI_CLI_TRUST_WORKSPACE=true]
   copy: {from: [$FOLDER/settings.json], to: settings.json, without: [env, headers]}
   settings:
@@ -78,6 +85,11 @@ opencode:
   # Its own database lies among files that it runs, so sandboxes have another.
   keep: [procura/]
   hide: [mcp-auth.json, opencode.db, opencode.db-wal]
+  keys:
+    in:
+      - [$XDG_CONFIG_HOME/opencode/opencode.json, $HOME/.config/opencode/opencode.json]
+      - [$XDG_CONFIG_HOME/opencode/opencode.jsonc, $HOME/.config/opencode/opencode.jsonc]
+    without: [apiKey, clientSecret, environment, headers]
   env: [OPENCODE_DB=$FOLDER/procura/opencode.db, OPENCODE_DISABLE_AUTOUPDATE=1]
   hosts: ["models.opencode.ai:443"]
   login:

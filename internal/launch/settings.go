@@ -6,14 +6,18 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
 
 	"github.com/procura/procura/internal/hook"
 	"github.com/procura/procura/internal/sandbox"
+	"github.com/procura/procura/internal/shell"
 )
 
 // A settingsCopy is a JSON file of the client's that holds keys and commands.
@@ -31,45 +35,61 @@ func (f *Fitting) copySettings(spec *sandbox.Spec) error {
 	if f.Copy == nil {
 		return nil
 	}
-	from, settings := f.path(f.Copy.From), object{}
-	text, err := os.ReadFile(from)
-	if len(text) > 0 {
-		err = decodeSettings(text, &settings)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	from := f.path(f.Copy.From)
+	settings, err := readSettings(from)
+	if err != nil {
 		return fmt.Errorf("reading the settings in %s: %w", from, err)
 	}
-	f.strip(settings)
+	strip(settings, f.Copy.Without)
 	var merged any = settings
 	for _, s := range f.starts() {
 		merged = f.merge(merged, s.Settings)
 	}
-	if text, err = json.Marshal(merged); err != nil {
+	text, err := json.Marshal(merged)
+	if err != nil {
 		return err
 	}
 	addFile(spec, f.inFolder(f.Copy.To)[0], string(text))
 	return nil
 }
 
-func decodeSettings(text []byte, into *object) error {
-	text, err := hujson.Standardize(bytes.TrimPrefix(text, []byte("\ufeff")))
-	if err != nil {
-		return err
+// readSettings takes a missing file for an empty one.
+func readSettings(file string) (object, error) {
+	settings := object{}
+	text, err := os.ReadFile(file)
+	if text = bytes.TrimPrefix(text, []byte("\ufeff")); errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(text)) == 0 {
+		return settings, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return json.Unmarshal(text, into, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if filepath.Ext(file) == ".toml" {
+		err = toml.Unmarshal(text, &settings)
+	} else if text, err = hujson.Standardize(text); err == nil {
+		err = json.Unmarshal(text, &settings, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	}
+	return settings, err
 }
 
-func (f *Fitting) strip(settings object) {
+// strip removes the named members, and variables that look secret, at any depth.
+func strip(value any, without []string) (changed bool) {
+	list, _ := value.([]any)
+	for _, item := range list {
+		changed = strip(item, without) || changed
+	}
+	settings, _ := value.(object)
 	for name, value := range settings {
+		_, text := value.(string)
 		switch inner, _ := value.(object); {
 		case inner[hook.PassedVariable] == hook.PassedValue: // `procura mcp` needs it for its token
-			settings[name] = object{hook.PassedVariable: hook.PassedValue}
-		case slices.Contains(f.Copy.Without, name):
+			settings[name], changed = object{hook.PassedVariable: hook.PassedValue}, true
+		case slices.Contains(without, name), text && name == strings.ToUpper(name) && shell.SecretVariable(name):
 			delete(settings, name)
+			changed = true
 		default:
-			f.strip(inner)
+			changed = strip(value, without) || changed
 		}
 	}
+	return changed
 }
 
 func (f *Fitting) merge(old, added any) any {

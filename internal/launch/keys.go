@@ -1,0 +1,65 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/go-json-experiment/json"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/procura/procura/internal/sandbox"
+)
+
+// typedKeys says where people type keys into a client's settings.
+type typedKeys struct {
+	In      []place
+	Without []string // as in [settingsCopy]
+}
+
+// withholdKeys replaces each client's settings file that holds a key by a copy
+// without it, whichever program runs. Only Linux can show a file in another's place.
+func (f *Fitting) withholdKeys(spec *sandbox.Spec) error {
+	if runtime.GOOS != "linux" {
+		return nil
+	}
+	for client, p := range f.all {
+		of := &Fitting{values: map[string]string{}}
+		of.values["FOLDER"] = of.path(p.Folder)
+		for _, at := range p.Keys.In {
+			file := of.path(at)
+			switch text, err := withoutKeys(file, p.Keys.Without); {
+			case err != nil && client == f.program:
+				return fmt.Errorf("reading the settings in %s: %w", file, err)
+			case err != nil:
+				spec.Lock = append(spec.Lock, file)
+			case text != nil:
+				replace(spec, file, string(text))
+			}
+		}
+	}
+	return nil
+}
+
+// withoutKeys returns nil if the file has nothing to leave out.
+func withoutKeys(file string, without []string) ([]byte, error) {
+	settings, err := readSettings(file)
+	if err != nil || !strip(settings, without) {
+		return nil, err
+	}
+	if filepath.Ext(file) == ".toml" {
+		return toml.Marshal(settings)
+	}
+	return json.Marshal(settings)
+}
+
+func replace(spec *sandbox.Spec, file, text string) {
+	addFile(spec, file, text)
+	spec.Scratch, spec.ReadOnly = append(spec.Scratch, filepath.Dir(file)), append(spec.ReadOnly, file)
+	if _, err := os.Readlink(file); err == nil { // the copy takes the place of the link alone
+		if target, err := filepath.EvalSymlinks(file); err == nil {
+			spec.Lock = append(spec.Lock, target)
+		}
+	}
+}
