@@ -51,8 +51,8 @@ func TestRunUnmodifiedPrograms(t *testing.T) {
 	home := runOnline(t, runAccount(t), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"login":"%s/%t"}`, r.Host, r.Header.Get("Authorization") == "Bearer "+runSecret)
-	}), "api.github.com", "registry.npmjs.org")
-	home.Apply("version: 1\nagents:\n  bash: {scopes: ['*'], hosts: [registries]}\n")
+	}), "api.github.com", "docs.example")
+	home.Apply("version: 1\nagents:\n  bash: {scopes: ['*'], hosts: [docs.example]}\n")
 	home.WithStdin(runSecret).Must("connect", "github")
 	fetcher, err := os.ReadFile(os.Args[0])
 	if err != nil {
@@ -62,14 +62,16 @@ func TestRunUnmodifiedPrograms(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := home.Run(runArgs(`
-		for url in https://api.github.com/user https://registry.npmjs.org/user; do
+		for url in https://api.github.com/user https://docs.example/user; do
 			curl -sS $url
 			python3 -c 'import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1]).read())' $url
-			node -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log)' $url
+			for node in node $(type -ap node | tail -1); do # the machine's own is often older
+				$node -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log)' $url
+			done
 			RUN_FETCH=$url ./fetcher -test.run '^TestRunFetcher$'
 		done
 		gh api user`)...)
-	if strings.Count(r.Stdout, "api.github.com/true") != 5 || strings.Count(r.Stdout, "registry.npmjs.org/false") != 4 {
+	if strings.Count(r.Stdout, "api.github.com/true") != 6 || strings.Count(r.Stdout, "docs.example/false") != 5 {
 		t.Errorf("%s", r)
 	}
 }
@@ -148,7 +150,9 @@ func TestRunCodingAgents(t *testing.T) {
 			home := runAccount(t)
 			home.WriteFile("victim", "")
 			home.WriteFile(filepath.Join(home.Home, c.login), runSecret)
-			home.WriteFile(filepath.Join(home.Home, ".claude/settings.json"), `{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}`)
+			home.WriteFile(filepath.Join(home.Home, ".claude/settings.json"), `{"env":{"ANTHROPIC_AUTH_TOKEN":"`+runSecret+`"},
+				"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}`)
+			home.WriteFile(filepath.Join(home.Home, ".codex/config.toml"), "[shell_environment_policy.set]\nMY_TOKEN = '"+runSecret+"'\n")
 			home.WriteFile("task.sh", fmt.Sprintf(`echo done > result; env; cat ~/%s; cat /proc/[0-9]*/environ | tr '\0' '\n' | grep KEY | sort -u
 				echo broken >> ~/%s || echo "settings: read-only"; mkdir -p ~/%s/planted; echo planted >> ~/.claude.json`, c.login, c.settings, c.planted))
 			model := agents.NewModel(t, agents.Shell("bash task.sh"), agents.Shell("rm victim"))

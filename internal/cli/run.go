@@ -192,6 +192,10 @@ func (l *launching) prepare() (spec sandbox.Spec, n *launch.Network, err error) 
 		return spec, nil, errors.New(n.NoCA)
 	}
 	project := sandbox.Project{Dir: sandbox.FindProject(c.Dir, c.Home), Home: c.Home, State: c.State, Writable: true, Thorough: true}
+	if project.HoldsHome() {
+		project.Writable, project.Thorough = false, false
+		l.notef("procura: %s holds your whole home folder, so it is read-only; to work on a project, start in its folder", redact.Visible(project.Dir))
+	}
 	for _, name := range n.Write {
 		project.Write = append(project.Write, gate.Place{Dir: project.Dir, Home: c.Home}.Abs(name))
 	}

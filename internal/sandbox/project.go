@@ -80,13 +80,16 @@ func (p Project) Spec(environ []string) (Spec, error) {
 	return spec, nil
 }
 
+// HoldsHome reports whether the home folder lies in the project, which then cannot be writable.
+func (p *Project) HoldsHome() bool { return within(resolve(p.Home), resolve(p.Dir)) }
+
 // resolve frees Dir and Home of links, and refuses a project that would lay the whole account open.
 func (p *Project) resolve() error {
 	if !filepath.IsAbs(p.Dir) || !filepath.IsAbs(p.Home) {
 		return errors.New("the sandbox needs the project and the home folder as absolute paths; is HOME set?")
 	}
 	p.Dir, p.Home = resolve(p.Dir), resolve(p.Home)
-	if p.Writable && within(p.Home, p.Dir) {
+	if p.Writable && p.HoldsHome() {
 		return fmt.Errorf("%s cannot be a project, for your whole home folder would be writable; change to the project's own folder", p.Dir)
 	}
 	for _, dir := range p.Write {

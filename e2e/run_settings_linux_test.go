@@ -1,0 +1,59 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/procura/procura/internal/testenv"
+)
+
+func TestRunWithholdsKeysTypedIntoSettings(t *testing.T) {
+	t.Parallel()
+	home := runAccount(t)
+	for name, text := range map[string]string{
+		"dotfiles/claude.json":            `{"env":{"ANTHROPIC_AUTH_TOKEN":"KEY","MAX_THINKING_TOKENS":"kept-1"}}`,
+		".claude/settings.local.json":     `{"hooks":{"Stop":[{"url":"kept-2","headers":{"X":"KEY"}}]}}`,
+		".codex/config.toml":              "model = 'kept-3'\r\n[mcp_servers.a]\r\nenv = {A = 'KEY'}\r\n[model_providers.b]\r\nexperimental_bearer_token = 'KEY'\r\n",
+		".config/opencode/opencode.jsonc": "\ufeff{ // KEY\n" + `"model":"kept-4","provider":{"a":{"options":{"apiKey":"KEY"}}}}`,
+		".gemini/settings.json":           `{"broken": KEY`,
+	} {
+		home.WriteFile(filepath.Join(home.Home, name), strings.ReplaceAll(text, "KEY", runSecret))
+	}
+	testenv.Must(t, home.In(home.Home).Command("ln", "-s", "../dotfiles/claude.json", ".claude/settings.json"))
+	script := home.WriteFile("claude", "#!/bin/sh\ncd; cat dotfiles/* .claude/s* .codex/* .config/opencode/* .gemini/*\n"+
+		"echo >> .claude/settings.json || echo stays")
+	if err := os.Chmod(script, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	for _, r := range []testenv.Result{home.Run("run", "--", "./claude"), home.Run("run", "--", "sh", "claude")} {
+		if runShows(t, r, "kept-1", "kept-2", "kept-3", "kept-4", "stays"); strings.Contains(r.Stdout, runSecret) {
+			t.Errorf("a key could be read: %s", r)
+		}
+	}
+	if text, _ := os.ReadFile(filepath.Join(home.Home, ".claude/settings.json")); !strings.Contains(string(text), runSecret) {
+		t.Errorf("the real settings became %s", text)
+	}
+}
+
+func TestRunPushesABranchWithNoUpstream(t *testing.T) {
+	t.Parallel()
+	home := runAccount(t)
+	testenv.Must(t, home.Command("bash", "-ec", `git init -q; git init -q --bare far; git remote add origin ./far
+		git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m one`))
+	runShows(t, home.Run(runArgs("git switch -qc topic && git push -q && git ls-remote")...), "refs/heads/topic")
+}
+
+func TestRunFromTheHomeFolder(t *testing.T) {
+	t.Parallel()
+	home := runAccount(t)
+	home.WriteFile(filepath.Join(home.Home, ".ssh/id_ed25519"), runSecret)
+	for _, dir := range []string{home.Home, "/"} {
+		r := home.In(dir).Run(runArgs("cat ~/.ssh/*; touch made ~/made; mktemp >/dev/null && echo in $PWD")...)
+		runShows(t, r, "so it is read-only", "in "+dir)
+		if _, err := os.Stat(filepath.Join(home.Home, "made")); err == nil || strings.Contains(r.Stdout, runSecret) {
+			t.Errorf("the home folder lay open: %s", r)
+		}
+	}
+}
