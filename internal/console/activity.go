@@ -54,6 +54,10 @@ func logPage(r *request) (any, error) {
 	now := r.admin.Gate.Store.Now()
 	rest, err := r.back(r.query(), func(m *audit.Match) bool {
 		line := m.Line()
+		if !r.viewer.Role.readsAll() && (line.Code == action.NotPermitted || line.Code == action.LookupFailed) {
+			// The record may be another's. As for their agent, "not yours" looks like "not found".
+			line.Facts, line.Rule, line.Reason = nil, "", "an admin or an auditor can see why"
+		}
 		var args action.Facts
 		_ = args.UnmarshalJSON(line.Args) // only an action has any
 		e := entry{Args: rows(args, action.Fact.Quoted), Facts: rows(line.Facts, action.Fact.Text), Running: m.Running(now)}

@@ -1,6 +1,8 @@
 package console
 
 import (
+	"cmp"
+
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/admin"
 	"github.com/procura/procura/internal/policy"
@@ -81,8 +83,27 @@ func connect(r *request) (any, error) {
 	if err := decode(r.Request, &in); err != nil {
 		return nil, err
 	}
+	if in.MCP != nil || in.User != "" {
+		return nil, action.Problemf(action.NotPermitted, "an MCP server, and another user's account, are connected on the command line")
+	}
+	if err := r.noProgram(); err != nil {
+		return nil, err
+	}
 	in.Name, in.Source = r.PathValue("name"), source
 	return r.admin.ConnectWhole(r.Context(), in.Connection, in.Credentials)
+}
+
+// noProgram refuses a service that is a program on the gate's machine. Its secret
+// is that program's environment, so whoever enters it chooses what runs there.
+func (r *request) noProgram() error {
+	p, err := r.admin.Gate.Store.Policy()
+	if err != nil {
+		return err
+	}
+	if s, missing := p.Service(r.PathValue("name")); missing == nil && s.MCP != nil && s.MCP.Command != nil {
+		return action.Problemf(action.NotPermitted, "%s runs on the gate's machine, so the owner connects it on the command line", s.Name)
+	}
+	return nil
 }
 
 func disconnect(r *request) (any, error) { return nil, r.admin.Disconnect(r.PathValue("name"), "") }
@@ -93,7 +114,7 @@ func connectAccount(r *request) (any, error) {
 		return nil, err
 	}
 	own, err := r.account()
-	if err != nil {
+	if err := cmp.Or(err, r.noProgram()); err != nil {
 		return nil, err
 	}
 	return r.admin.Connect(r.Context(), own, &entered)
