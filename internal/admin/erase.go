@@ -41,8 +41,8 @@ func (a Admin) Prune(ctx context.Context, before time.Time) (int64, error) {
 }
 
 // EraseUser erases the details of a user's entries, with the user's approvals,
-// histories, attributes and purposes. It first revokes the user's grants, since
-// rules would otherwise decide on what is left of them.
+// histories, sign-ins, attributes and purposes. It first revokes the user's grants,
+// since rules would otherwise decide on what is left of them.
 func (a Admin) EraseUser(ctx context.Context, user string) (erased int64, revoked []*grant.Grant, err error) {
 	if user == "" {
 		return 0, nil, errors.New("say whose details to erase")
@@ -54,6 +54,9 @@ func (a Admin) EraseUser(ctx context.Context, user string) (erased int64, revoke
 	erasure := &audit.Entry{Leaf: audit.Leaf{Kind: audit.KindErasure, Event: "erased", By: a.By, User: user}}
 	err = s.Update(func(tx *store.Tx) (err error) {
 		if revoked, err = gate.Revoke(tx, store.Selector{User: user}, a.By); err != nil {
+			return err
+		}
+		if err := stopPerson(tx, user); err != nil {
 			return err
 		}
 		erasure.Before = tx.Head.Size + 1
