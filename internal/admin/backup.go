@@ -138,6 +138,10 @@ func (a Admin) restoreSettings(backup *store.Store, changes *[]string, record fu
 		}
 	}
 	return a.Gate.Store.Update(func(tx *store.Tx) (err error) {
+		before, err := tx.Policy()
+		if err != nil {
+			return err
+		}
 		if *changes, err = a.setPolicy(tx, p, "restore"); err != nil {
 			return err
 		}
@@ -148,6 +152,9 @@ func (a Admin) restoreSettings(backup *store.Store, changes *[]string, record fu
 			}
 			if vault.IsOwn(row) || current != nil && current.Binding == row.Binding {
 				continue // the store's own is at least as new
+			}
+			if s, missing := before.Service(row.Service); row.User != "" && missing == nil && s.Binding() == row.Binding {
+				continue // the service stayed, so its user took their account away
 			}
 			if row, err = a.Gate.Vault.Reseal(row, key); err != nil {
 				return err
