@@ -107,13 +107,6 @@ func (a Admin) Changes(from, to string) ([]string, error) {
 // be answered, at most limit of them.
 func (a Admin) Answerable(keep func(*action.Approval) bool, limit int) (open []*action.Approval, err error) {
 	all, err := a.Pending()
-	if err != nil {
-		return nil, err
-	}
-	p, err := a.Gate.Store.Policy()
-	if err != nil {
-		return nil, err
-	}
-	all = slices.DeleteFunc(all, func(q *action.Approval) bool { return q.PolicyVersion != p.Version || !keep(q) })
-	return all[:min(len(all), limit)], nil
+	all = slices.DeleteFunc(all, func(q *action.Approval) bool { return !keep(q) })
+	return all[:min(len(all), limit)], err
 }

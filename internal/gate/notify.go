@@ -41,9 +41,6 @@ func (g *Gate) announce(t *attempt) {
 	if to.Webhook == "" {
 		return
 	}
-	if s := t.policy.SignIn; s != nil && to.Console == "" {
-		to.Console = s.URL + strings.TrimSuffix(policy.ConsolePath, "/")
-	}
 	g.notifying.Go(func() {
 		if secret, err := g.Vault.Open(vault.WebhookSlot(to.Webhook)); err == nil {
 			_ = PostWebhook(context.Background(), secret.Value, g.message(a, t.policy))
