@@ -144,6 +144,8 @@ func (r *reader) signIn(n *yaml.Node, p *Policy) *SignIn {
 			s.URL = strings.TrimRight(r.url(n), "/")
 			if u, err := url.Parse(s.URL); err == nil && u.Path != "" {
 				r.fail(n, "the gate's url has no path; write it as https://gate.example.com")
+			} else if err == nil { // as a browser writes it in Host and Origin
+				s.URL = strings.TrimSuffix(s.URL, map[string]string{"https": ":443", "http": ":80"}[u.Scheme])
 			}
 		},
 		"issuer":     func(n *yaml.Node) { r.url(n); s.Issuer = r.text(n) }, // as written: it is compared exactly

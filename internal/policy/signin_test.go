@@ -27,6 +27,18 @@ func TestSignInFaults(t *testing.T) {
 	}
 }
 
+func TestTheGatesURLIsItsOrigin(t *testing.T) {
+	for written, want := range map[string]string{"https://Gate.example:443/": "https://gate.example", "https://gate.example:80": "https://gate.example:80"} {
+		p, err := Parse("p.yaml", []byte(strings.Replace(signInStart, "https://gate.example", written, 1)+"  allow: true"), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if p.SignIn.URL != want {
+			t.Errorf("%s is read as %s, want %s", written, p.SignIn.URL, want)
+		}
+	}
+}
+
 func TestPersonOf(t *testing.T) {
 	p, err := Parse("p.yaml", []byte(signInStart+`  attributes: {roles: groups}
   allow: claims.email_verified
