@@ -63,7 +63,7 @@ function overTime(total, since, step) {
 
 /** @param {Tally} total */
 function reasons(total) {
-  const sorted = Object.entries(total.reasons).sort((a, b) => b[1] - a[1]);
+  const sorted = Object.entries(total.reasons).sort((a, b) => b[1] - a[1] || a[0].localeCompare(b[0]));
   const most = sorted[0]?.[1];
   if (!most) return h("p", "quiet", "Nothing was refused.");
   return h(
