@@ -37,6 +37,8 @@ type question struct {
 	AgentWords []row `json:"agent_words"`
 	MayApprove bool  `json:"may_approve"`
 	MayReject  bool  `json:"may_reject"`
+	// UserName is shown beside a provider's id, which tells a second person nothing.
+	UserName string `json:"user_name,omitempty"`
 }
 
 // isApprover reports whether an approval names the viewer. A role never names the one who asks.
@@ -71,7 +73,13 @@ func (r *request) question() (question, error) {
 	return r.viewer.question(a), nil
 }
 
-func approval(r *request) (any, error) { return r.question() }
+func approval(r *request) (any, error) {
+	q, err := r.question()
+	if err == nil {
+		q.UserName, err = r.admin.Gate.Store.NameOf(q.User)
+	}
+	return q, err
+}
 
 func answer(r *request) (any, error) {
 	var in struct {

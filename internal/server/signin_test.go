@@ -271,6 +271,10 @@ func TestASecondPersonApproves(t *testing.T) {
 		for token, want := range c.others {
 			r.want(want, token, approveInConsole(a))
 		}
+		_, shown := r.visitor().visit("GET", r.url+"/console/api/approvals/"+a.ID, c.approver, "")
+		if named := strings.Contains(shown, `"user_name":"ana"`); named != (c.token == g.Token) {
+			t.Errorf("want a name for the provider's users alone: %s", shown)
+		}
 		r.want("200", c.approver, approveInConsole(a))
 	}
 	r.want("403 not_permitted", key, answerTo(r.pending(ofHost.Token, "POST /api/mail/pay"), "role:admin", "approve"))

@@ -46,6 +46,15 @@ func (v *View) SignIns(after time.Time) ([]*SignIn, error) {
 	return list(v, scanSignIn, `SELECT doc, expires FROM sign_ins WHERE expires > $1 ORDER BY user_id, expires`, after.UnixMicro())
 }
 
+// NameOf returns the name in one of a user's sign-ins, if they have any.
+func (v *View) NameOf(user string) (string, error) {
+	found, err := list(v, scanSignIn, `SELECT doc, expires FROM sign_ins WHERE user_id = $1 ORDER BY expires DESC LIMIT 1`, user)
+	if len(found) == 0 {
+		return "", err
+	}
+	return found[0].Name, err
+}
+
 // AddSignIn stores a new sign-in.
 func (tx *Tx) AddSignIn(s *SignIn, tokenHash string) error {
 	doc, err := json.Marshal(s)

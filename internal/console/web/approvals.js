@@ -61,7 +61,7 @@ const chainOf = (q) =>
   h(
     "ol",
     { className: "chain", ariaLabel: "From the person to the agent that asks" },
-    h("li", "", h("small", "", "For"), q.user_id),
+    h("li", "", h("small", "", "For"), q.user_name ? `${q.user_name} (${q.user_id})` : q.user_id),
     q.host && h("li", "", h("small", "", "Signed in at"), q.host),
     q.agents.toReversed().map((agent, i) => h("li", "", h("small", "", i === q.agents.length - 1 ? "Asked by" : "Through"), agent)),
   );

@@ -13,6 +13,7 @@ interface Question {
   digest: string;
   expires_at: string;
   user_id: string;
+  user_name?: string;
   approver: string;
   agents: string[];
   host?: string;
