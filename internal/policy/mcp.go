@@ -69,6 +69,10 @@ func (p *Policy) matchOffer(s *Service, a *action.Action, in *Input, call *Call)
 	if problem != nil {
 		return nil, problem
 	}
+	if uri, _ := textOf(b.args["uri"]); b.tool.Offer.Kind == action.OfferedResource && b.tool.Offer.IsTemplate() &&
+		slices.ContainsFunc(s.Tools(), func(t *Tool) bool { return t.Offer.Kind == action.OfferedResource && t.Offer.Name == uri }) {
+		return nil, action.Problemf(action.NotListed, "that URI is listed by itself, with rules of its own, and is not read through a template")
+	}
 	v := &vars{policy: p, tool: b.tool, in: in, args: b.args}
 	if problem := v.applySettings(nil); problem != nil {
 		return nil, problem
@@ -99,7 +103,7 @@ func (v *vars) offerResource() (string, error) {
 	case len(t.Sensitive) > 0: // a resource is logged as it is
 	case t.Offer.Kind == action.OfferedResource:
 		return uri, nil
-	case path.IsAbs(file):
+	case path.IsAbs(file) && (t.Offer.Pin == nil || findArg(t.Args, "path") != nil): // else the server may ignore it
 		return path.Clean(file), nil
 	}
 	return t.Path, nil

@@ -90,3 +90,30 @@ func TestAnMCPServiceIsCheckedWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestASchemaWithNoPropertiesTakesAnyArgument(t *testing.T) {
+	for schema, want := range map[string]string{``: "allow", `,"properties":{}`: "not_listed", `,"additionalProperties":false`: "not_listed"} {
+		if got := callOffer(t, `tools: {t: {effect: read}}, pins: {t: '{"inputSchema":{"type":"object"`+schema+`}}'}`, `{"a":1}`); got != want {
+			t.Errorf("%q: got %s, want %s", schema, got, want)
+		}
+	}
+}
+
+func TestAnOfferCannotBeCalledUnderAnotherResource(t *testing.T) {
+	p, err := parseOffers(`mcp: {command: [x]}, tools: {t: {}}, pins: {t: '{"inputSchema":{"additionalProperties":true}}'},` +
+		`resources: {pay: {uri: "n://d/pay", when: "false"}, any: {uri: "n://d/{name}"}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	match := func(tool, args string) (resource string) {
+		chain := grant.Chain{grant.Root(grant.Spec{User: grant.User{ID: "ana"}, Agent: "bot"}, time.Now())}
+		call, _, _ := p.Match(&action.Action{Service: "s", Tool: tool, Args: []byte(args)}, chain, time.Now())
+		return call.Resource
+	}
+	if got := match("t", `{"path":"/granted"}`); got != "/t" {
+		t.Errorf("an argument that the tool does not have made its resource %q", got)
+	}
+	if other, own := match("resource:any", `{"uri":"n://d/menu"}`), match("resource:any", `{"uri":"n://d/pay"}`); other != "n://d/menu" || own == "n://d/pay" {
+		t.Errorf("the template matched %q and %q, want only the first", other, own)
+	}
+}

@@ -187,7 +187,7 @@ func (r *reader) pinnedArgs(t *Tool, n *yaml.Node) {
 		}
 	case action.OfferedTool:
 		root := readSchema(pinned.Schema)
-		t.Args, t.Offer.Open = (&schemaReader{definitions: root.Definitions}).fields(&root, 0), n == nil || root.open()
+		t.Args, t.Offer.Open = (&schemaReader{definitions: root.Definitions}).fields(&root, 0), root.open() || root.Properties == nil && root.Additional == nil
 	}
 	for i := range t.Args {
 		t.Args[i].In = InBody
