@@ -110,7 +110,7 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	r = r.WithContext(context.WithValue(v.ctx, visitKey{}, v))
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	d.protocol.ServeHTTP(&watched{ResponseWriter: w, refused: func(why []byte) { _ = d.logFlaw(v, string(why)) }}, r)
+	d.protocol.ServeHTTP(&watched{ResponseWriter: w, id: m.ID, refused: func(why []byte) *action.Problem { return d.logFlaw(v, string(why)) }}, r)
 }
 
 // track carries out a cancellation, or lets a later one find this request.
@@ -194,21 +194,32 @@ func encode(value any) []byte {
 }
 
 // watched tells of a request that the SDK refuses, before the client learns of it.
+// A refusal in plain text becomes one that a client can read.
 type watched struct {
 	http.ResponseWriter
-	refused func(why []byte)
+	id      jsontext.Value
+	refused func(why []byte) *action.Problem
 	status  int
 }
 
+func (w *watched) isPlain() bool {
+	return strings.HasPrefix(w.Header().Get("Content-Type"), "text/plain")
+}
+
 func (w *watched) WriteHeader(status int) {
-	w.status = status
-	w.ResponseWriter.WriteHeader(status)
+	if w.status = status; status < http.StatusBadRequest || !w.isPlain() {
+		w.ResponseWriter.WriteHeader(status)
+	}
 }
 
 func (w *watched) Write(b []byte) (int, error) {
-	// What carries a problem is the gate's own refusal, and logged already.
-	if w.status >= http.StatusBadRequest && !bytes.Contains(b, []byte(`"action_id":`)) {
-		w.status = 0
+	status := w.status
+	switch w.status = 0; {
+	case status < http.StatusBadRequest:
+	case w.isPlain():
+		writeError(w.ResponseWriter, status, w.id, jsonrpc.CodeInvalidRequest, w.refused(b))
+		return len(b), nil
+	case !bytes.Contains(b, []byte(`"action_id":`)): // else it is the gate's own, and logged already
 		w.refused(b)
 	}
 	return w.ResponseWriter.Write(b)
