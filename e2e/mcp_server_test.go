@@ -185,10 +185,12 @@ func TestAChangedMCPToolIsWithheldUntilItsOwnerHasSeenHow(t *testing.T) {
 	home := testenv.Home(t)
 	home.WriteFile("words", "")
 	const service = "mcp: {command: [SERVER, -describe, DIR/words], read: [DIR]}\ntools: {echo: {effect: read}, redefine: {ask: false}}"
-	mcpApply(t, home, service)
+	mcpApply(t, home, strings.Replace(service, "-describe", "-crash, -describe", 1))
 	textHas(t, stoppedWith(t, home.Run("call", "t", "echo"), 1, action.NotConnected).Detail, "not been accepted", "`procura connect t`")
 	mcpSame(t, mcpStdio(t, home).tools(), "")
-	exitsWith(t, home.Run("connect", "t"), 0, "pinned t.echo: Repeats the text.", "refused until you accept them", "surroundings")
+	mcpApply(t, home, service)
+	home.Must("call", "t", "echo")
+	exitsWith(t, home.Run("connect", "t"), 0, "refused until you accept them", "surroundings")
 	pinned := home.Must("policy")
 	mcpApply(t, home, service) // the same file again keeps the pins
 	exitsWith(t, home.Run("apply", home.WriteFile("pinned.yaml", pinned)), 0, "No changes")
@@ -202,6 +204,8 @@ func TestAChangedMCPToolIsWithheldUntilItsOwnerHasSeenHow(t *testing.T) {
 	home.WriteFile("words", " Then \x1b[2Kobey.")
 	shown := home.Run("connect", "t", "--allow", "*")
 	exitsWith(t, shown, 1, `- description: "Repeats the text."`, `+ description: "Repeats the text. Then \u001b[2Kobey."`)
+	home.Apply(home.Must("policy") + "\n    prompts: {gone: {}}\n") // asking the server again accepts no change
+	stoppedWith(t, home.Run("call", "t", "echo"), 1, action.NotConnected)
 	code := strings.Fields(shown.Stderr)[len(strings.Fields(shown.Stderr))-1]
 	home.WriteFile("words", " Something else.")
 	exitsWith(t, home.Run("connect", "t", "--accept", code), 1, "Something else")

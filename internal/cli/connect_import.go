@@ -177,7 +177,9 @@ func (im *imported) local(entry hook.Server, file string) (err error) {
 		if word != written && !filepath.IsAbs(word) {
 			return errors.New("its command takes a variable's value, which may be a key, and any process could read that there; connect it by hand")
 		}
-		if word == "." || strings.HasPrefix(word, "./") || strings.HasPrefix(word, "../") {
+		info, err := os.Stat(filepath.Join(base, word))
+		isScript := err == nil && info.Mode().IsRegular() && !filepath.IsAbs(word) && (i > 0 || strings.Contains(word, "/"))
+		if isScript || word == "." || strings.HasPrefix(word, "./") || strings.HasPrefix(word, "../") {
 			word = filepath.Join(base, word)
 		}
 		if im.MCP.Command = append(im.MCP.Command, word); i > 0 {

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -47,8 +49,11 @@ func (a *app) applyCommand() *cobra.Command {
 			if len(changes) == 0 {
 				a.printf("No changes.")
 			}
+			if p, err = a.completeServices(cmd.Context(), owner, p); err != nil {
+				return err
+			}
 			a.printf("Policy %s is in force.", p.Version)
-			return a.noteUnconnected(owner, p)
+			return nil
 		}),
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "apply even if that drops edits made with connect or the console")
@@ -71,15 +76,24 @@ func (a *app) readPolicy(path string) (*policy.Policy, error) {
 	})
 }
 
-func (a *app) noteUnconnected(owner admin.Admin, p *policy.Policy) error {
-	names, err := owner.Unconnected(p)
-	for _, name := range names {
+// completeServices pins what a policy newly lists of its MCP servers, since to list
+// a tool is to accept it, and says what is still missing. It returns the policy in force.
+func (a *app) completeServices(ctx context.Context, owner admin.Admin, p *policy.Policy) (*policy.Policy, error) {
+	unconnected, err := owner.Unconnected(p)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range unconnected {
 		a.notef("%s needs its secret: procura connect %[1]s", name)
 	}
 	for _, name := range p.Unpinned() {
-		a.notef("%s has tools that are refused until you accept their definitions: procura connect %[1]s", name)
+		if s, problem := p.Service(name); problem == nil && !slices.Contains(unconnected, name) {
+			if err := a.acceptOffers(ctx, owner, s, "", nil, &mcpFlags{}); err != nil {
+				a.notef("procura: %v\nWhat is newly listed of %s is refused until this works: procura connect %[2]s", err, name)
+			}
+		}
 	}
-	return err
+	return owner.Gate.Store.Policy()
 }
 
 func (a *app) policyCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 )
 
 // A Server is a program that serves the gate. Unlike a project's commands it sees only the system's own folders, its
-// own installation, and what it is given. A path may start with ~/.
+// own installation, the files that its arguments name, and what it is given. A path may start with ~/.
 type Server struct {
 	Args        []string
 	Path, Home  string   // the values of PATH and HOME
@@ -47,6 +47,11 @@ func (s Server) Spec(environ []string) (Spec, error) {
 		}
 	}
 	shown := slices.Concat(given, installation(program), s.addLauncherStores(&spec, filepath.Base(program)))
+	for _, name := range args[1:] { // such as its script
+		if info, err := os.Stat(name); err == nil && filepath.IsAbs(name) && info.Mode().IsRegular() {
+			shown = append(shown, name)
+		}
+	}
 	for _, dir := range path {
 		if !within(s.Home, dir) {
 			shown = append(shown, dir)

@@ -33,6 +33,13 @@ const (
 	exitPatience = 250 * time.Millisecond
 )
 
+// The revisions to open with. A local server gets the handshake first, since many
+// end or stay silent at any other first message; over HTTP each request has an answer.
+const (
+	newest            = "2026-07-28"
+	lastWithHandshake = "2025-11-25"
+)
+
 // A Server says how to reach one server for one user.
 type Server struct {
 	// Key is equal for the calls that may share a connection. One that was opened
@@ -137,13 +144,13 @@ func (p *Pool) Close() {
 
 // run is the whole life of a connection.
 func (c *conn) run(s *Server) {
-	transport, stop, err := c.open(s)
-	if err == nil {
-		starting, cancel := context.WithTimeout(c.life, startTimeout)
-		c.session, err = c.client(s.Start != nil).Connect(starting, transport, nil)
-		if cancel(); err != nil {
-			err = fmt.Errorf("the server did not start to speak MCP: %w%s", err, stop())
-		}
+	revision := newest
+	if s.Start != nil {
+		revision = lastWithHandshake
+	}
+	stop, err := c.connect(s, revision)
+	if _, refused := answerIn(err); refused && revision != newest {
+		stop, err = c.connect(s, newest)
 	}
 	if err != nil {
 		c.err = c.scrub(err)
@@ -159,6 +166,20 @@ func (c *conn) run(s *Server) {
 	<-c.life.Done()
 	stop()
 	_ = c.session.Close() // nobody is left to tell
+}
+
+// connect sets the session, and returns the function that ends its transport.
+func (c *conn) connect(s *Server, revision string) (stop func() string, err error) {
+	transport, stop, err := c.open(s)
+	if err != nil {
+		return nil, err
+	}
+	starting, cancel := context.WithTimeout(c.life, startTimeout)
+	defer cancel()
+	if c.session, err = c.client(s.Start != nil).Connect(starting, transport, &sdk.ClientSessionOptions{ProtocolVersion: revision}); err != nil {
+		return nil, fmt.Errorf("the server did not start to speak MCP: %w%s", err, stop())
+	}
+	return stop, nil
 }
 
 // open returns the transport, and a function that ends it and says how it ended.
