@@ -220,7 +220,7 @@ func (w *watched) Write(b []byte) (int, error) {
 		writeError(w.ResponseWriter, status, w.id, jsonrpc.CodeInvalidRequest, w.refused(b))
 		return len(b), nil
 	case !bytes.Contains(b, []byte(`"action_id":`)): // else it is the gate's own, and logged already
-		w.refused(b)
+		_ = w.refused(b)
 	}
 	return w.ResponseWriter.Write(b)
 }
