@@ -270,7 +270,7 @@ func TestTreeTooLargeToCheckIsNotFree(t *testing.T) {
 }
 
 func TestSharedTables(t *testing.T) {
-	for name, want := range map[string]bool{"GITHUB_TOKEN": true, "aws_secret_access_key": true, "OPENAI_API_KEY": true, "SSH_AUTH_SOCK": true, "PATH": false, "PWD": false, "GIT_AUTHOR_NAME": false} {
+	for name, want := range map[string]bool{"GITHUB_TOKEN": true, "aws_secret_access_key": true, "OPENAI_API_KEY": true, "SSH_AUTH_SOCK": true, "DB_PW": true, "KEY": true, "PATH": false, "PWD": false, "GIT_AUTHOR_NAME": false} {
 		if SecretVariable(name) != want {
 			t.Errorf("SecretVariable(%s) = %v", name, !want)
 		}
