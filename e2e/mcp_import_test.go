@@ -19,7 +19,7 @@ func TestImportMovesMCPServersAndTheirKeys(t *testing.T) {
 	config := fmt.Sprintf(`{
   "theme": "dark", // kept
   "mcpServers": {
-    "github": {"command": %q, "env": {"API_KEY": %q, "OTHER": "${FROM_SHELL}", "LEVEL": 3}, "timeout": 5},
+    "github": {"command": %q, "env": {"API_KEY": %q, "OTHER": "${FROM_SHELL}", "LEVEL": 3, "DOOR": "hunter2", "AWS_REGION": "eu-central-1"}, "timeout": 5},
     "far away": {"type": "http", "url": %q, "headers": {"Authorization": "Bearer far-away-secret"}}
   }
 }
@@ -49,7 +49,7 @@ func TestImportMovesMCPServersAndTheirKeys(t *testing.T) {
 	connect.Answer("take the keys out of it?", "y")
 	exitsWith(t, connect.Wait(), 0, ".mcp.json.before-procura")
 	back, _ := os.ReadFile(file + ".before-procura")
-	textHas(t, string(back), mcpTestServer(t), `"API_KEY": "${API_KEY}"`, "Bearer ${FAR_AWAY_KEY}", remote)
+	textHas(t, string(back), mcpTestServer(t), `"API_KEY": "${API_KEY}"`, `"DOOR": "${DOOR}"`, "Bearer ${FAR_AWAY_KEY}", remote)
 	now, _ := os.ReadFile(file)
 	textHas(t, string(now), `"theme": "dark", // kept`, `"timeout": 5`, `"far away"`)
 	exitsWith(t, home.Run("connect", "--from", file, "--rewrite"), 0, "Nothing was moved")
@@ -67,9 +67,9 @@ func TestImportMovesMCPServersAndTheirKeys(t *testing.T) {
 	entry := rewritten.MCPServers["github"]
 	c := mcpConnect(t, &sdk.CommandTransport{Command: home.Command(entry.Command, entry.Args...)}, "")
 	mcpSame(t, c.tools(), "echo surroundings")
-	textHas(t, c.must("surroundings", nil), "API_KEY=[redacted]", "OTHER=[redacted]", "LEVEL=3")
+	textHas(t, c.must("surroundings", nil), "API_KEY=[redacted]", "OTHER=[redacted]", "DOOR=[redacted]", "LEVEL=3", "AWS_REGION=eu-central-1")
 	exitsWith(t, home.Run("call", "far-away", "surroundings"), 0, "Bearer [redacted]")
-	keptNowhere(t, home, mcpKey, "far-away-secret", "from-the-shell")
+	keptNowhere(t, home, mcpKey, "far-away-secret", "from-the-shell", "hunter2")
 }
 
 func TestImportLeavesAnMCPServerThatItCannotMove(t *testing.T) {

@@ -221,12 +221,22 @@ func (im *imported) open(word string) {
 	}
 }
 
-// mayBeKey errs towards the vault: any long value that is not a file's path goes there.
+// settingWords end the names of variables that hold a setting rather than a key.
+const settingWords = "DATABASE DB ENV FORMAT HOST LANG LEVEL LIMIT LOCALE MODE MODEL NAME PORT PROFILE REGION SCHEMA SIZE TIMEOUT TRANSPORT TZ USER USERNAME VERSION"
+
+// mayBeKey sends every value to the vault but the plainly harmless ones. Those
+// stay out because whatever is sealed is also struck from the server's results.
 func mayBeKey(name, value string) bool {
-	if _, err := os.Stat(value); err == nil && filepath.IsAbs(value) {
-		return redact.Keys(name+"="+value) != name+"="+value
+	if pair := name + "=" + value; redact.Keys(pair) != pair {
+		return true
 	}
-	return shell.SecretVariable(name) || len(value) >= 12 || redact.Keys(name+"="+value) != name+"="+value
+	if _, err := os.Stat(value); err == nil && filepath.IsAbs(value) {
+		return false
+	}
+	lastWord := strings.ToUpper(name[strings.LastIndex(name, "_")+1:])
+	isSetting := len(value) < 16 && slices.Contains(strings.Fields(settingWords), lastWord)
+	isSwitch := len(value) <= 3 || strings.EqualFold(value, "true") || strings.EqualFold(value, "false")
+	return shell.SecretVariable(name) || !isSetting && !isSwitch
 }
 
 // remote takes the one header or parameter that an entry may have for its key.
