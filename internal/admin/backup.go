@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/procura/procura/internal/audit"
+	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/store"
 	"github.com/procura/procura/internal/vault"
 )
@@ -150,7 +151,7 @@ func (a Admin) restoreSettings(backup *store.Store, changes *[]string, record fu
 			if err != nil {
 				return err
 			}
-			if vault.IsOwn(row) || current != nil && current.Binding == row.Binding {
+			if vault.IsOwn(row) && !enteredFor(p, row) || current != nil && current.Binding == row.Binding {
 				continue // the store's own is at least as new
 			}
 			if s, missing := before.Service(row.Service); row.User != "" && missing == nil && s.Binding() == row.Binding {
@@ -166,6 +167,13 @@ func (a Admin) restoreSettings(backup *store.Store, changes *[]string, record fu
 		}
 		return record(tx)
 	})
+}
+
+// enteredFor reports whether a row is the webhook's URL or the provider's secret
+// that a policy needs. The rest of Procura's own are keys and sign-ins.
+func enteredFor(p *policy.Policy, row *store.Secret) bool {
+	slot := vault.Slot{Service: row.Service, Binding: row.Binding}
+	return slot == vault.WebhookSlot(p.Notify.Webhook) || p.SignIn != nil && slot == ProviderSlot(p.SignIn)
 }
 
 // Import moves a home's store into this one, which is empty, with all that is
