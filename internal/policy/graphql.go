@@ -35,16 +35,22 @@ type graphQLArgs struct {
 // A graphQLRequest has no other members: any could name a stored query, which
 // the gate cannot read.
 type graphQLRequest struct {
-	Query     string         `json:"query"`
-	Name      string         `json:"operationName"`
-	Variables jsontext.Value `json:"variables"`
+	Query      string            `json:"query"`
+	Name       string            `json:"operationName"`
+	Variables  jsontext.Value    `json:"variables"`
+	Extensions graphQLExtensions `json:"extensions"`
+}
+
+// graphQLExtensions are those known to have no say in what runs.
+type graphQLExtensions struct {
+	ClientLibrary jsontext.Value `json:"clientLibrary"` // Apollo's clients name themselves in every request
 }
 
 func (t *Tool) readGraphQL(req *Request) (graphQLArgs, action.Effect, *action.Problem) {
 	r, err := graphQLRequestOf(req)
 	if err != nil {
 		return graphQLArgs{}, action.Write, invalid("a GraphQL request holds one `query`, with `variables` and `operationName` if it needs them; "+
-			"batches and persisted queries are refused: %s", clip(err.Error(), 200))
+			"batches, persisted queries and unknown extensions are refused: %s", clip(err.Error(), 200))
 	}
 	args, err := r.parse()
 	switch {
@@ -77,11 +83,15 @@ func graphQLRequestOf(req *Request) (r graphQLRequest, err error) {
 	}
 	query, err := url.ParseQuery(req.Query)
 	for name, texts := range query {
-		if len(texts) != 1 || name != "query" && name != "operationName" && name != "variables" {
+		if len(texts) != 1 || !slices.Contains([]string{"query", "operationName", "variables", "extensions"}, name) {
 			err = fmt.Errorf("the parameter %s is unknown or repeated", quote(name))
 		}
 	}
-	return graphQLRequest{Query: query.Get("query"), Name: query.Get("operationName")}, err
+	r.Query, r.Name = query.Get("query"), query.Get("operationName")
+	if err == nil && query.Has("extensions") {
+		err = json.Unmarshal([]byte(query.Get("extensions")), &r.Extensions, json.RejectUnknownMembers(true))
+	}
+	return r, err
 }
 
 func (r graphQLRequest) parse() (args graphQLArgs, err error) {

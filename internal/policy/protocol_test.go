@@ -149,6 +149,9 @@ func TestGraphQLRequests(t *testing.T) {
 		want   string
 	}{
 		"query":             {post(`{ a(text: "mutation { b }") } # mutation`, `,"variables":null,"operationName":null`), "allow read"},
+		"no extensions":     {post("{ a }", `,"extensions":null`), "allow read"},
+		"client's name":     {post("{ a }", `,"extensions":{"clientLibrary":{"name":"@apollo/client"}}`), "allow read"},
+		"the same by GET":   {requestTo("GET", "/graphql?query=%7Ba%7D&extensions="+url.QueryEscape(`{"clientLibrary":{}}`), ""), "allow read"},
 		"mutation":          {post("# query\r mutation { a }", ""), "ask write"},
 		"named query":       {post(both, `,"operationName":"Q"`), "allow read"},
 		"named mutation":    {post(both, `,"operationName":"M"`), "ask write"},
@@ -166,6 +169,7 @@ func TestGraphQLRequests(t *testing.T) {
 		"no fragment":              {post("{ ...F }", ""), ""},
 		"subscription":             {post("subscription { a }", ""), ""},
 		"persisted":                {post("{ a }", `,"extensions":{"persistedQuery":{"sha256Hash":"ab"}}`), ""},
+		"persisted by GET":         {requestTo("GET", "/graphql?query=%7Ba%7D&extensions="+url.QueryEscape(`{"persistedQuery":{}}`), ""), ""},
 		"other case":               {post("{ a }", `,"Query":"mutation { b }"`), ""},
 		"batch":                    {requestTo("POST", "/graphql", `[{"query":"{a}"}]`), ""},
 		"no body":                  {requestTo("POST", "/graphql", ""), ""},
