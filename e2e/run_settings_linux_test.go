@@ -27,7 +27,14 @@ func TestRunWithholdsKeysTypedIntoSettings(t *testing.T) {
 	if err := os.Chmod(script, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	for _, r := range []testenv.Result{home.Run("run", "--", "./claude"), home.Run("run", "--", "sh", "claude")} {
+	home.Apply("version: 1\nshell: {approval: confined}\n")
+	codex := home.In(filepath.Join(home.Home, ".codex"))
+	for _, r := range []testenv.Result{home.Run("exec", "cat ~/.codex/config.toml; echo ran"), codex.Run("exec", "cat config.toml; touch a && echo ran")} {
+		if runShows(t, r, "ran"); strings.Contains(r.Stdout, runSecret) {
+			t.Errorf("a key could be read: %s", r)
+		}
+	}
+	for _, r := range []testenv.Result{home.Run("run", "--", "./claude"), home.Run("run", "--", "sh", "claude"), home.Run("exec", "sh claude")} {
 		if runShows(t, r, "kept-1", "kept-2", "kept-3", "kept-4", "stays"); strings.Contains(r.Stdout, runSecret) {
 			t.Errorf("a key could be read: %s", r)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/hook"
+	"github.com/procura/procura/internal/launch"
 	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/redact"
 )
@@ -124,7 +125,7 @@ func (a *app) situate(c *gate.Command) (err error) {
 	c.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { // Procura's own secrets, even from an unconfined command
 		return strings.HasPrefix(v, "PROCURA_DATABASE_URL=") || strings.HasPrefix(v, "PROCURA_ANCHOR_TOKEN=")
 	})
-	c.Network = a.connectSandbox
+	c.Network, c.Withhold = a.connectSandbox, launch.WithholdKeys
 	c.State, err = statePaths()
 	return err
 }

@@ -30,6 +30,8 @@ type Command struct {
 	Foreground bool
 	// With a Network, needing one is no reason to ask under `confined`.
 	Network Network
+	// Withhold, if set, hides more from a sandbox that is about to start.
+	Withhold func(*sandbox.Spec) error
 }
 
 // A Network makes the gate's proxy, under a caller's authority, the network of a
@@ -178,7 +180,10 @@ func (c *Command) spec(args *action.ShellArgs, confirmed bool) (spec sandbox.Spe
 		if confirmed {
 			project.Reveal = args.Paths
 		}
-		if spec, err = project.Spec(c.Env); err != nil {
+		if spec, err = project.Spec(c.Env); err == nil && c.Withhold != nil && !sandbox.Inside() {
+			err = c.Withhold(&spec)
+		}
+		if err != nil {
 			return spec, err
 		}
 	}

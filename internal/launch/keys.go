@@ -18,6 +18,15 @@ type typedKeys struct {
 	Without []string // as in [settingsCopy]
 }
 
+// WithholdKeys keeps the keys in coding agents' settings from a command that has no profile.
+func WithholdKeys(spec *sandbox.Spec) error {
+	f, err := Fit("", "", nil)
+	if err != nil {
+		return err
+	}
+	return f.withholdKeys(spec)
+}
+
 // withholdKeys replaces each client's settings file that holds a key by a copy
 // without it, whichever program runs. Only Linux can show a file in another's place.
 func (f *Fitting) withholdKeys(spec *sandbox.Spec) error {
@@ -32,7 +41,7 @@ func (f *Fitting) withholdKeys(spec *sandbox.Spec) error {
 			switch text, err := withoutKeys(file, p.Keys.Without); {
 			case err != nil && client == f.program:
 				return fmt.Errorf("reading the settings in %s: %w", file, err)
-			case err != nil:
+			case err != nil, text != nil && spec.Writes(file): // no copy can stand in a writable folder
 				spec.Lock = append(spec.Lock, file)
 			case text != nil:
 				replace(spec, file, string(text))

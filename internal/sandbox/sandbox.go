@@ -199,6 +199,9 @@ func (s *Spec) environ(temp string) []string {
 	return env
 }
 
+// Writes reports whether a file lies in one of the writable folders.
+func (s *Spec) Writes(name string) bool { return within(resolve(filepath.Dir(name)), s.Write...) }
+
 // Getenv returns the value that the command would get for a variable.
 func (s *Spec) Getenv(name string) string { return lookup(s.Env, name) }
 
