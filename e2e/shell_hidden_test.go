@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -55,4 +58,25 @@ func TestProcuraInsideExecSaysWhatToDo(t *testing.T) {
 	needShellSandbox(t)
 	home := shellHome(t, "confined")
 	exitsWith(t, home.Run("exec", testenv.Binary(t)+" note hello"), 1, "give this procura command on its own")
+}
+
+func TestAConfinedPipelineMayStartWithACall(t *testing.T) {
+	t.Parallel()
+	needShellSandbox(t)
+	home := shellHome(t, "confined")
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"a":"item"}`) }))
+	defer service.Close()
+	home.Must("connect", "s", "--url", service.URL, "--auth", "none", "--allow", "GET /items")
+	rewritten := func(command string) string {
+		return callHook(t, home, "claude", "Bash", hookInput{"command": command}).Command
+	}
+
+	script := "PATH=" + filepath.Dir(testenv.Binary(t)) + ":$PATH; " + rewritten("procura get s /items | tr a-z A-Z | tee reply")
+	textHas(t, testenv.Must(t, home.Command("bash", "-c", script)), "ITEM")
+	textHas(t, script, "procura get s /items | ", "-- 'tr a-z A-Z | tee reply'")
+	for _, whole := range []string{"cat a | wc", "procura get s $(ls) | wc", "procura get s /items > a | wc", "procura get s /items | wc && ls"} {
+		if got := rewritten(whole); !strings.HasSuffix(got, " -- '"+whole+"'") {
+			t.Errorf("a part of %q would run outside the sandbox: %s", whole, got)
+		}
+	}
 }

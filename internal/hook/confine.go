@@ -41,6 +41,24 @@ func (h *Hook) proposeCommand(p *gate.Proposal, c *gate.Command, u use, settings
 	}
 }
 
+// cutFeed takes a call of Procura's off the front of a pipeline that would run
+// in the sandbox unasked, where the call could not reach its gate. The call is
+// returned, to stay outside as it would alone, and c becomes the rest.
+func cutFeed(p *gate.Proposal, c *gate.Command, settings policy.Shell) (feed string) {
+	if !p.Preview || p.Args.Runs != action.Sandboxed || p.Args.Class != string(shell.Free) && !p.Args.Confinable {
+		return ""
+	}
+	first, rest, _ := shell.CutPipe(c.Text)
+	words := shell.Words(first)
+	if len(words) < 2 || words[0] != "procura" || !slices.Contains(strings.Fields("get post put patch delete call instructions"), words[1]) ||
+		c.Command(first, settings).Class != string(shell.Free) {
+		return ""
+	}
+	c.Text = strings.TrimLeft(rest, " ")
+	p.Args = c.Classify(settings)
+	return first + "| "
+}
+
 func asClientRuns(c *gate.Command, u use, settings policy.Shell) action.ShellArgs {
 	args := c.Command(c.Text, settings)
 	if args.Runs = action.InClient; sandbox.Inside() {

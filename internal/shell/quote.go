@@ -13,14 +13,10 @@ func Quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + 
 // Words returns the words of a command that is one program with literal
 // arguments, and nil for any other.
 func Words(command string) []string {
-	if len(command) > MaxCommand || strings.Count(command, "(")+strings.Count(command, "{") > maxVariants { // the parser recurses
+	statement := onlyStatement(command)
+	if statement == nil {
 		return nil
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
-	if err != nil || len(file.Stmts) != 1 {
-		return nil
-	}
-	statement := file.Stmts[0]
 	call, plain := statement.Cmd.(*syntax.CallExpr)
 	syntax.Walk(statement, func(n syntax.Node) bool {
 		switch n := n.(type) {
@@ -32,9 +28,36 @@ func Words(command string) []string {
 		}
 		return plain
 	})
-	if !plain || statement.Background || statement.Negated {
+	if !plain {
 		return nil
 	}
 	words, _ := expand.Fields(&expand.Config{}, call.Args...) // nothing is left that could fail
 	return words
+}
+
+// CutPipe cuts a command that is one pipeline at its first "|".
+func CutPipe(command string) (first, rest string, found bool) {
+	for s := onlyStatement(command); s != nil; {
+		pipe, ok := s.Cmd.(*syntax.BinaryCmd)
+		if !ok {
+			break
+		}
+		if pipe.Op != syntax.Pipe {
+			return "", "", false
+		}
+		first, rest, found, s = command[:pipe.OpPos.Offset()], command[pipe.OpPos.Offset()+1:], true, pipe.X
+	}
+	return first, rest, found
+}
+
+// onlyStatement returns nil unless the command is one statement, with no "!" or "&".
+func onlyStatement(command string) *syntax.Stmt {
+	if len(command) > MaxCommand || strings.Count(command, "(")+strings.Count(command, "{") > maxVariants { // the parser recurses
+		return nil
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
+	if err != nil || len(file.Stmts) != 1 || file.Stmts[0].Background || file.Stmts[0].Negated {
+		return nil
+	}
+	return file.Stmts[0]
 }
