@@ -101,7 +101,7 @@ func (v *Vault) createKey() (id string, err error) {
 	}
 	key, err := v.keys.Create()
 	if err != nil {
-		return "", action.KeyError{Err: fmt.Errorf("%w; if the key is lost for good, see `procura key reset --help`", err)}
+		return "", action.KeyError{Err: err}
 	}
 	v.loaded.Store(key.ID, key)
 	err = v.store.Update(func(tx *store.Tx) error {
@@ -229,7 +229,7 @@ func (v *Vault) Check() (exists bool, err error) {
 		return false, nil
 	}
 	if _, err := askKeychain(func() (string, error) { return "", nil }); err != nil {
-		return false, fmt.Errorf("%w; or set PROCURA_KEY_FILE to where a key file should be created", err)
+		return false, fmt.Errorf("%w; to keep the key in a file instead, set PROCURA_KEY_FILE=$HOME/.config/procura/key (procura creates it)", err)
 	}
 	return false, nil
 }
