@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -40,7 +39,6 @@ func Append(tx *store.Tx, e *Entry) error {
 	}
 	tx.Append(row)
 	tx.Head = store.Head{Size: t.size, Frontier: t.frontier, Open: tx.Head.Open}
-	tx.Head.Open.Names = bytes.Clone(tx.Head.Open.Names) // a job that fails goes back to the old bytes
 	summarise(&tx.Head.Open, &e.Leaf)
 	if t.size%blockSize == 0 {
 		tx.AppendBlock(tx.Head.Open)

@@ -27,6 +27,7 @@ type Tx struct {
 	locked  state // the head's row when the lock was taken
 	entries []Row
 	blocks  []Block
+	names   []byte // Head.Open.Names before the running job, which changes them in place
 	setBack time.Duration
 	saved   bool // the running job has a savepoint
 }
@@ -183,6 +184,7 @@ func (s *Store) begin(c *conn) (*Tx, error) {
 }
 
 func (tx *Tx) commit(batch []*job) error {
+	tx.entries = make([]Row, 0, len(batch))
 	for _, j := range batch {
 		if err := tx.runJob(j); err != nil {
 			return err
@@ -206,12 +208,14 @@ func (tx *Tx) commit(batch []*job) error {
 func (tx *Tx) runJob(j *job) error {
 	c := tx.conn
 	head, entries, blocks := tx.Head, len(tx.entries), len(tx.blocks)
+	tx.names = append(tx.names[:0], head.Open.Names...)
 	tx.saved = false
 	j.err = recovering(j.run, tx)
 	if tx.saved && j.err == nil {
 		j.err = c.run(statement{q: `RELEASE SAVEPOINT job`})
 	}
 	if j.err != nil {
+		copy(head.Open.Names, tx.names)
 		tx.Head, tx.entries, tx.blocks = head, tx.entries[:entries], tx.blocks[:blocks]
 	}
 	if !tx.saved || j.err == nil {
