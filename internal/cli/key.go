@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/admin"
+	"github.com/procura/procura/internal/shell"
 	"github.com/procura/procura/internal/vault"
 )
 
@@ -49,7 +50,7 @@ hosts stay. Look for the key first, and run procura backup, which needs none, in
 			if row.User == "" {
 				a.printf("Enter again: procura connect %s", row.Service)
 			} else {
-				a.printf("Enter again: procura connect %s --user %s", row.Service, shellQuote(row.User))
+				a.printf("Enter again: procura connect %s --user %s", row.Service, shell.Quote(row.User))
 			}
 		}
 		if done.CheckpointKey != "" {
@@ -93,7 +94,7 @@ func (a *app) keyRotateCommand() *cobra.Command {
 		}
 		a.printf("Every secret is sealed with key %s. The old key is kept, for older backups.", to.ID)
 		if file != "" {
-			a.notef("Set PROCURA_KEY_FILE=%s from now on, and restart what is running.", shellQuote(file))
+			a.notef("Set PROCURA_KEY_FILE=%s from now on, and restart what is running.", shell.Quote(file))
 		}
 		return nil
 	})

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/procura/procura/internal/redact"
-	"github.com/procura/procura/internal/shell"
 )
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
@@ -66,6 +65,3 @@ func (t terminalWriter) Write(b []byte) (int, error) {
 	_, err := io.WriteString(t.w, visibleLines(string(b)))
 	return len(b), err
 }
-
-// shellQuote returns s as one word of a command that the reader may paste.
-func shellQuote(s string) string { return shell.Quote(s) }

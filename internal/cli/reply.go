@@ -13,6 +13,7 @@ import (
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/shell"
 	"github.com/procura/procura/internal/upstream"
 )
 
@@ -82,7 +83,7 @@ func (a *app) printReply(out *download, act *action.Action, reply *gate.Reply) e
 		return exitService
 	}
 	if next := nextPage(act, reply); next != "" {
-		a.notef("procura: there is a next page: procura get %s %s", act.Service, shellQuote(next))
+		a.notef("procura: there is a next page: procura get %s %s", act.Service, shell.Quote(next))
 	}
 	return nil
 }

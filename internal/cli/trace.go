@@ -18,6 +18,7 @@ import (
 	"github.com/procura/procura/internal/admin"
 	"github.com/procura/procura/internal/grant"
 	"github.com/procura/procura/internal/review"
+	"github.com/procura/procura/internal/shell"
 	"github.com/procura/procura/internal/store"
 )
 
@@ -111,7 +112,7 @@ func printTouched(w io.Writer, t *review.Trace) error {
 	}
 	err := printTable(w, rows)
 	if t.Unlisted > 0 {
-		printLine(w, "and %d actions on further resources: procura audit --session %s", t.Unlisted, shellQuote(t.Session))
+		printLine(w, "and %d actions on further resources: procura audit --session %s", t.Unlisted, shell.Quote(t.Session))
 	}
 	return err
 }

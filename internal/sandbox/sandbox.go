@@ -100,9 +100,6 @@ func (p *Process) Wait() (int, error) {
 	return exitCode(p.cmd.ProcessState), err
 }
 
-// Signal sends a signal to the command.
-func (p *Process) Signal(sig os.Signal) error { return p.signal(sig) }
-
 func (p *Process) atEnd(f func()) { p.cleanup = append(p.cleanup, f) }
 
 func (p *Process) finish() {

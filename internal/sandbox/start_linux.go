@@ -42,7 +42,6 @@ func (p *Process) start(ctx context.Context, spec Spec) error {
 	if err != nil {
 		return explain(err)
 	}
-	p.signal = func(sig os.Signal) error { return c.signal("signal", sig) }
 	stop := context.AfterFunc(ctx, c.hangUp)
 	p.atEnd(func() { stop() })
 	if foreground {

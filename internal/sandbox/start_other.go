@@ -25,6 +25,5 @@ func (p *Process) start(context.Context, Spec) error { return Available() }
 func exitCode(state *os.ProcessState) int { return state.ExitCode() }
 
 func (p *Process) startUnconfined(Spec) error {
-	p.signal = func(sig os.Signal) error { return p.cmd.Process.Signal(sig) }
 	return p.cmd.Start()
 }

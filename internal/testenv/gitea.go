@@ -38,7 +38,9 @@ HTTP_PORT = %d
 ROOT_URL = %s/
 OFFLINE_MODE = true
 DISABLE_SSH = true
-%s
+PROTOCOL = https
+CERT_FILE = %s
+KEY_FILE = %s
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
@@ -61,26 +63,16 @@ ENABLED = false
 LEVEL = Warn
 `
 
-// Gitea starts an empty gitea over HTTP for the length of the test.
-func Gitea(t testing.TB) *Forge {
-	t.Helper()
-	return startGitea(t, "http", "", &http.Client{Timeout: Patience})
-}
-
-// GiteaTLS is [Gitea] over HTTPS, with a certificate from ca.
+// GiteaTLS starts an empty gitea for the length of the test, with a certificate from ca.
 func GiteaTLS(t testing.TB, ca *CA) *Forge {
 	t.Helper()
 	cert, key := ca.IssueFiles()
-	return startGitea(t, "https", fmt.Sprintf("PROTOCOL = https\nCERT_FILE = %s\nKEY_FILE = %s", cert, key), ca.Client())
-}
-
-func startGitea(t testing.TB, scheme, tlsConfig string, client *http.Client) *Forge {
-	t.Helper()
+	client := ca.Client()
 	Need(t, "git")
 	port := FreePort(t)
-	f := &Forge{t: t, client: client, URL: fmt.Sprintf("%s://127.0.0.1:%d", scheme, port)}
+	f := &Forge{t: t, client: client, URL: fmt.Sprintf("https://127.0.0.1:%d", port)}
 	account := BareHome(t).DropRoot() // gitea refuses root
-	account.WriteFile(filepath.Join("custom", "conf", "app.ini"), fmt.Sprintf(giteaConfig, port, f.URL, tlsConfig))
+	account.WriteFile(filepath.Join("custom", "conf", "app.ini"), fmt.Sprintf(giteaConfig, port, f.URL, cert, key))
 	gitea := func(args ...string) *exec.Cmd {
 		return account.With("GITEA_WORK_DIR="+account.Dir).Command("gitea", args...)
 	}
