@@ -28,11 +28,13 @@ func (refuser) Advise(context.Context, gate.Caller, *gate.Proposal) (*gate.Advic
 func FuzzAnswer(f *testing.F) {
 	for _, t := range tools {
 		for _, subject := range []string{"procura get s / | jq .", "*** Delete File: @a"} {
-			f.Add(fmt.Appendf(nil, `{"cwd":"a","tool_name":%q,"tool_input":{%q:%q}}`, t.name, t.subject, subject))
+			f.Add(fmt.Appendf(nil, `{"cwd":"a","tool_name":%q,"tool_input":{%q:TEXT}}`, t.name, t.subject), subject)
 		}
 	}
 	home := f.TempDir()
-	f.Fuzz(func(t *testing.T, input []byte) {
+	f.Fuzz(func(t *testing.T, input []byte, text string) {
+		quoted, _ := jsontext.AppendQuote(nil, text) // so that most changes leave the JSON valid
+		input = bytes.ReplaceAll(input, []byte("TEXT"), quoted)
 		for _, client := range Clients() {
 			asked := false
 			h := Hook{Client: client, Command: gate.Command{Place: gate.Place{Dir: home, Home: home}}}
