@@ -52,7 +52,7 @@ func BenchmarkGet(b *testing.B) {
 		{"10-tools/8MiB", 10, 8 << 20, ""},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			home, ca := testenv.Home(b), testenv.NewCA(b)
+			home, ca := newHome(b), testenv.NewCA(b)
 			url := ca.Serve(replying(c.size)).URL
 			connect(home, ca, url, c.tools, c.keys)
 			latency(b, 100,

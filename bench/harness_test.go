@@ -1,13 +1,24 @@
 package bench
 
 import (
+	"os"
 	"os/exec"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/procura/procura/internal/testenv"
 )
+
+// newHome returns an empty home, on PostgreSQL if PROCURA_BENCH_POSTGRES is set.
+func newHome(b *testing.B) *testenv.Account {
+	if os.Getenv("PROCURA_BENCH_POSTGRES") != "" {
+		return testenv.Home(b).With("PROCURA_DATABASE_URL=" + testenv.Postgres(b).URL)
+	}
+	return testenv.Home(b)
+}
 
 // A contender is one way to do the job that is being timed. The first one given
 // to a comparison is Procura's, and the ratios are of it to each of the others.

@@ -56,7 +56,7 @@ func BenchmarkMCP(b *testing.B) {
 	}
 	server := testenv.Program(b, "./internal/testenv/mcpserver")
 	both := func(b *testing.B, extra int) (gate, direct mcpLines) {
-		home, flag := testenv.Home(b), "-extra="+strconv.Itoa(extra)
+		home, flag := newHome(b), "-extra="+strconv.Itoa(extra)
 		home.Apply(fmt.Sprintf("version: 1\nservices:\n  t:\n    mcp: {command: [%q, %s]}\n    tools: {echo: {effect: read, when: args.text != 'no'}}\n", server, flag))
 		home.Must("connect", "t", "--allow", "*")
 		token := home.Must("grant", "--user", "ana", "--agent", "bot", "--scope", "t:*", "--ttl", "1h")

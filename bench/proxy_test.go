@@ -20,7 +20,7 @@ import (
 // flushed to the log first, beside iron-proxy (PROCURA_BENCH_IRON_PROXY) adding
 // the same key with its log going to a file.
 func BenchmarkConnect(b *testing.B) {
-	home, ca := testenv.Home(b), testenv.NewCA(b)
+	home, ca := newHome(b), testenv.NewCA(b)
 	reply := replying(1 << 10)
 	service := ca.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer "+secret {

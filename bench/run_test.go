@@ -10,7 +10,7 @@ import (
 // BenchmarkRun times `procura run -- true` with a service connected, from the
 // grant to its revocation, beside the bare command.
 func BenchmarkRun(b *testing.B) {
-	home, ca := testenv.Home(b), testenv.NewCA(b)
+	home, ca := newHome(b), testenv.NewCA(b)
 	connect(home, ca, ca.Serve(replying(1<<10)).URL, 10, "")
 	latency(b, 50,
 		process("procura", func() *exec.Cmd { return home.Command("procura", "run", "--", "true") }),

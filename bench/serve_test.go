@@ -60,7 +60,7 @@ func serveBareProxy(address string) error {
 // gateAndBare starts the gate and the bare proxy before one HTTPS service, and
 // returns a GET through each. The gate's token is depth grants below the first.
 func gateAndBare(b *testing.B, service http.Handler, tools int, keys string, depth int) ([]contender, *testenv.Process) {
-	home, ca := testenv.Home(b), testenv.NewCA(b)
+	home, ca := newHome(b), testenv.NewCA(b)
 	target := ca.Serve(service).URL
 	connect(home, ca, target, tools, keys)
 	home.Apply(home.Must("policy") + "\nlimits: {rate: 1000000}\n") // counted, but never reached
@@ -136,7 +136,7 @@ func BenchmarkServe(b *testing.B) {
 
 // BenchmarkStreamCut reports the longest time from starting `procura revoke` to the end of a stream.
 func BenchmarkStreamCut(b *testing.B) {
-	home, ca := testenv.Home(b), testenv.NewCA(b)
+	home, ca := newHome(b), testenv.NewCA(b)
 	connect(home, ca, ca.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()

@@ -22,7 +22,7 @@ func emptyProgram(b *testing.B, home *testenv.Account) contender {
 // BenchmarkHook times a whole hook process, with its flushed entry. Set
 // PROCURA_BENCH_DIPPY to bin/dippy-hook in a checkout of ldayton/Dippy.
 func BenchmarkHook(b *testing.B) {
-	home := testenv.Home(b)
+	home := newHome(b)
 	call := home.WithStdin(fmt.Sprintf(`{"session_id":"s","cwd":%q,"hook_event_name":"PreToolUse","tool_name":"Bash",`+
 		`"tool_input":{"command":"git log --oneline | head -5"}}`, home.Dir))
 	allows := func(name, program string, args ...string) contender {
@@ -46,7 +46,7 @@ func BenchmarkExecTrue(b *testing.B) {
 	}
 	for _, files := range []int{10, 100_000} {
 		b.Run(fmt.Sprint(files, "-files"), func(b *testing.B) {
-			home := testenv.Home(b)
+			home := newHome(b)
 			for i := range files {
 				home.WriteFile(fmt.Sprintf("p%d/d%d/f%d.go", i/5000, i/50, i), "")
 			}
