@@ -33,7 +33,7 @@ func (h *Hook) proposeCommand(p *gate.Proposal, c *gate.Command, u use, settings
 	}
 	p.Args = c.Classify(settings)
 	// In a sandbox, `cd` would be forgotten and Procura's own commands would not find their gate.
-	if p.Args.Class == string(shell.Free) && !p.Args.Execs && len(words) > 0 && (words[0] == "cd" || words[0] == "procura") {
+	if !p.Args.Execs && len(words) > 0 && (words[0] == "cd" && p.Args.Class == string(shell.Free) || words[0] == "procura") {
 		p.Args.Runs, p.Args.Online = action.InClient, false
 	}
 	if p.Preview = p.Args.Runs == action.Sandboxed || p.Args.Runs == action.Unconfined; p.Preview && h.Caller.LocalUser == "" {
