@@ -91,15 +91,14 @@ func post(target, token string, checkpoint []byte) error {
 func (m *Monitor) Anchor(signer *audit.Signer, anchors []*Anchor, every time.Duration) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
-	failures := m.set.NewCounter("procura_anchor_failures_total")
-	anchored := m.set.NewGauge("procura_anchored_timestamp_seconds", nil)
+	m.anchoring.Store(true)
 	round := func() {
 		if err := m.anchorOnce(signer, anchors); err != nil {
-			failures.Inc()
+			m.anchorFailures.Add(1)
 			m.log.Error("a checkpoint was not anchored", "error", err)
 			return
 		}
-		anchored.Set(float64(time.Now().Unix()))
+		m.anchored.Store(time.Now().Unix())
 	}
 	go func() {
 		defer close(done)

@@ -5,11 +5,9 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime"
-	runtimemetrics "runtime/metrics"
+	"runtime/metrics"
 	"sync"
 	"sync/atomic"
-
-	"github.com/VictoriaMetrics/metrics"
 
 	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/store"
@@ -20,44 +18,37 @@ import (
 type Monitor struct {
 	log      *slog.Logger
 	store    *store.Store
-	set      *metrics.Set
-	decided  sync.Map // gate.Decided without Took → *metrics.Counter
-	deciding *metrics.PrometheusHistogram
-	commits  *metrics.PrometheusHistogram
-	entries  *metrics.Counter
-	failures *metrics.Counter
+	decided  sync.Map // gate.Decided without Took → *atomic.Int64
+	deciding histogram
+	commits  histogram
+	entries  atomic.Int64
+	failures atomic.Int64
 	failing  atomic.Bool
+
+	anchoring      atomic.Bool
+	anchored       atomic.Int64 // when last, in seconds since 1970
+	anchorFailures atomic.Int64
 }
 
 // Monitor starts to watch the server's gate, and adds /metrics and /readyz.
 func (s *Server) Monitor(log *slog.Logger) *Monitor {
-	seconds := []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 15}
-	set := metrics.NewSet()
-	m := &Monitor{
-		log: log, store: s.gate.Store, set: set,
-		deciding: set.NewPrometheusHistogramExt("procura_decision_duration_seconds", seconds),
-		commits:  set.NewPrometheusHistogramExt("procura_commit_duration_seconds", seconds),
-		entries:  set.NewCounter("procura_entries_total"),
-		failures: set.NewCounter("procura_commit_failures_total"),
-	}
+	m := &Monitor{log: log, store: s.gate.Store}
 	s.gate.OnDecision = m.onDecision
 	s.gate.Store.OnCommit(m.onCommit)
 	s.Errors = slog.NewLogLogger(log.Handler(), slog.LevelWarn).Writer()
-	metrics.ExposeMetadata(true)
 	s.handle("GET /metrics", m.serveMetrics)
 	s.route("GET /readyz", m.ready)
 	return m
 }
 
 func (m *Monitor) onDecision(d gate.Decided) {
-	m.deciding.Update(d.Took.Seconds())
+	m.deciding.add(d.Took)
 	d.Took = 0
 	counter, ok := m.decided.Load(d)
 	if !ok {
-		counter = m.set.GetOrCreateCounter(fmt.Sprintf("procura_decisions_total{kind=%q,decision=%q,code=%q}", d.Kind, d.Verdict, d.Code))
-		m.decided.Store(d, counter)
+		counter, _ = m.decided.LoadOrStore(d, new(atomic.Int64))
 	}
-	counter.(*metrics.Counter).Inc()
+	counter.(*atomic.Int64).Add(1)
 }
 
 // onCommit logs only the changes: an outage fails thousands of calls.
@@ -65,7 +56,7 @@ func (m *Monitor) onCommit(c store.Commit) {
 	was := m.failing.Swap(c.Err != nil)
 	switch {
 	case c.Err != nil:
-		m.failures.Inc()
+		m.failures.Add(1)
 		if !was {
 			m.log.Error("the log cannot be written, so calls are refused", "error", c.Err)
 		}
@@ -77,26 +68,39 @@ func (m *Monitor) onCommit(c store.Commit) {
 		m.log.Warn("the clock was set back, and every deadline with it", "by", c.SetBack.String())
 	}
 	if c.Entries > 0 {
-		m.commits.Update(c.Took.Seconds())
-		m.entries.Add(c.Entries)
+		m.commits.add(c.Took)
+		m.entries.Add(int64(c.Entries))
 	}
 }
 
 func (m *Monitor) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	r.Body = BodyOf(w, r)
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	m.set.WritePrometheus(w)
-	heap := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	runtimemetrics.Read(heap)
-	metrics.WriteGaugeUint64(w, "go_gc_heap_live_bytes", heap[0].Value.Uint64())
-	metrics.WriteGaugeFloat64(w, "go_goroutines", float64(runtime.NumGoroutine()))
+	write := func(kind, name string, value any) { fmt.Fprintf(w, "# TYPE %s %s\n%[1]s %[3]d\n", name, kind, value) }
+	fmt.Fprintln(w, "# TYPE procura_decisions_total counter")
+	for key, counter := range m.decided.Range {
+		d := key.(gate.Decided)
+		fmt.Fprintf(w, "procura_decisions_total{kind=%q,decision=%q,code=%q} %d\n", d.Kind, d.Verdict, d.Code, counter.(*atomic.Int64).Load())
+	}
+	m.deciding.write(w, "procura_decision_duration_seconds")
+	m.commits.write(w, "procura_commit_duration_seconds")
+	write("counter", "procura_entries_total", m.entries.Load())
+	write("counter", "procura_commit_failures_total", m.failures.Load())
+	if m.anchoring.Load() {
+		write("counter", "procura_anchor_failures_total", m.anchorFailures.Load())
+		write("gauge", "procura_anchored_timestamp_seconds", m.anchored.Load())
+	}
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(heap)
+	write("gauge", "go_gc_heap_live_bytes", heap[0].Value.Uint64())
+	write("gauge", "go_goroutines", runtime.NumGoroutine())
 	pending, err := m.store.CountAllPending(m.store.Now())
 	if err != nil {
-		metrics.WriteGaugeUint64(w, "procura_store_up", 0)
+		write("gauge", "procura_store_up", 0)
 		return
 	}
-	metrics.WriteGaugeUint64(w, "procura_store_up", 1)
-	metrics.WriteGaugeFloat64(w, "procura_pending_approvals", float64(pending))
+	write("gauge", "procura_store_up", 1)
+	write("gauge", "procura_pending_approvals", pending)
 }
 
 // ready takes the head's lock as a call would, so it also fails on a standby,
