@@ -123,10 +123,9 @@ func (c *Client) Do(ctx context.Context, t Target, secret string, r Request) (*R
 		return nil, scrub(s.filter, err)
 	}
 	if !r.Stream {
-		if resp.Body, err = checkBody(resp); err != nil {
+		if resp.Body, err = checkBody(resp, s.filter); err != nil {
 			return nil, scrub(s.filter, &Error{Sent: true, Status: resp.Status, Err: err})
 		}
-		resp.Body = s.filter.Bytes(resp.Body)
 	}
 	s.filter.Header(resp.Header)
 	return resp, nil

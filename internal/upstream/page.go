@@ -30,7 +30,7 @@ func NextPage(h http.Header, body []byte) string {
 			return next
 		}
 	}
-	if !bytes.Contains(body, []byte("next")) {
+	if jsontext.Value(body).Kind() != '{' || !bytes.Contains(body, []byte("next")) {
 		return ""
 	}
 	return nextField(fields(body), 2)

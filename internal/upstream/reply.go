@@ -91,24 +91,37 @@ func tooLarge(limit int) error {
 	return fmt.Errorf("the reply is over the limit of %d MiB; ask for a smaller page, or give the tool `response: stream`", limit>>20)
 }
 
-// checkBody returns a buffered body if it may go to the caller. An error page
-// may be of any type, since it is often all that explains a 401.
-func checkBody(resp *Response) ([]byte, error) {
+// checkBody returns a buffered body, filtered, if it may go to the caller. An
+// error page may be of any type, since it is often all that explains a 401.
+func checkBody(resp *Response, filter *redact.Filter) ([]byte, error) {
 	if bytes.HasPrefix(resp.Body, []byte("\x1f\x8b")) {
 		return nil, fmt.Errorf("the service answered %d with compressed data in place of JSON; for a download, give the tool `response: stream`", resp.Status)
 	}
 	if resp.Status >= 400 {
-		return resp.Body, nil
+		return filter.Bytes(resp.Body), nil
 	}
 	body := withoutBOM(resp.Body)
 	if len(bytes.TrimSpace(body)) == 0 {
 		return nil, nil
 	}
-	if !redact.IsJSON(body) {
+	body, valid := filterJSON(body, filter)
+	if !valid {
 		return nil, fmt.Errorf("the service answered %d, but not with valid JSON (Content-Type %q); check the url, or give the tool `response: stream`",
 			resp.Status, resp.Header.Get("Content-Type"))
 	}
 	return body, nil
+}
+
+// filterJSON filters a body and reports whether it was JSON. Each takes a pass
+// over it, so for a large one they run side by side.
+func filterJSON(body []byte, filter *redact.Filter) (_ []byte, valid bool) {
+	if len(body) < 256<<10 {
+		return filter.Bytes(body), redact.IsJSON(body)
+	}
+	clean := make(chan []byte)
+	go func() { clean <- filter.Bytes(body) }()
+	valid = redact.IsJSON(body)
+	return <-clean, valid
 }
 
 func withoutBOM(body []byte) []byte { return bytes.TrimPrefix(body, []byte("\ufeff")) }
