@@ -25,7 +25,7 @@ type app struct {
 	stdin, stdout, stderr *os.File
 
 	started bool // the command line was well formed
-	brief   bool // it runs before each of an agent's commands
+	brief   bool // it is one of many short processes
 	opened  *gate.Gate
 }
 

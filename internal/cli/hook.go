@@ -63,7 +63,6 @@ func (a *app) hookCommand() *cobra.Command {
 }
 
 func (a *app) hook(ctx context.Context, client hook.Client) error {
-	a.brief = true
 	input, err := readText(a.stdin, "the tool call", maxHookInput)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -82,11 +83,35 @@ func (a *app) commands() map[string][]*cobra.Command {
 	}
 }
 
+// commandsFor spares the commands that an agent runs all the time the cost of
+// building the others, and marks them as brief.
+func (a *app) commandsFor(args []string) map[string][]*cobra.Command {
+	if len(args) == 0 {
+		return a.commands()
+	}
+	var cmd *cobra.Command
+	switch name := args[0]; name {
+	case "get", "post", "put", "patch", "delete":
+		cmd = a.requestCommand(name)
+	case "call":
+		cmd = a.callCommand()
+	case "exec":
+		cmd = a.execCommand()
+	case "hook":
+		cmd = a.hookCommand()
+	default:
+		return a.commands()
+	}
+	a.brief = true
+	debug.SetGCPercent(400) // most are then over before the first collection
+	return map[string][]*cobra.Command{agentGroup: {cmd}}
+}
+
 // Main runs one command and returns its exit code.
 func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	rejoinGate()
-	root := a.root()
+	root := a.root(a.commandsFor(args))
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err != nil && !a.started {
@@ -101,9 +126,12 @@ func Main(args []string) int {
 }
 
 // Commands returns the tree of commands, to be described rather than run.
-func Commands() *cobra.Command { return new(app).root() }
+func Commands() *cobra.Command {
+	a := new(app)
+	return a.root(a.commands())
+}
 
-func (a *app) root() *cobra.Command {
+func (a *app) root(commands map[string][]*cobra.Command) *cobra.Command {
 	cobra.EnableCommandSorting, cobra.EnableCaseInsensitive = false, true
 	root := &cobra.Command{
 		Use:  "procura",
@@ -116,7 +144,6 @@ func (a *app) root() *cobra.Command {
 		PersistentPreRunE: a.start,
 	}
 	root.SetVersionTemplate("procura {{.Version}}\n")
-	commands := a.commands()
 	for _, group := range []*cobra.Group{
 		{ID: agentGroup, Title: "The agent's commands:"},
 		{ID: ownerGroup, Title: "The owner's commands (refused when PROCURA_TOKEN is set):"},
