@@ -11,7 +11,7 @@ const module = "github.com/procura/procura"
 
 // layers lists the packages from the bottom up. One may import only those before it.
 var layers = []string{
-	"action",
+	"startup", "action",
 	"redact", "pktline", "preset", "grant", "shell", "policy", // pure
 	"store",
 	"upstream", "sandbox", "vault", "audit", // effects

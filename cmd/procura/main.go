@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/procura/procura/internal/cli"
+	_ "github.com/procura/procura/internal/startup"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }
