@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/action"
+	"github.com/procura/procura/internal/gate"
 )
 
 // The groups of --help. The owner's commands are refused when a token is set.
@@ -104,6 +105,7 @@ func (a *app) commandsFor(args []string) map[string][]*cobra.Command {
 	}
 	a.brief = true
 	debug.SetGCPercent(400) // most are then over before the first collection
+	go gate.Warm()
 	return map[string][]*cobra.Command{agentGroup: {cmd}}
 }
 
