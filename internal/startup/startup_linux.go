@@ -13,7 +13,7 @@ const (
 	madvCollapse = 25
 )
 
-func init() {
+func init() { //nolint:gochecknoinits // it has to precede the libraries' inits
 	// A large frame grows the stack in one step, while there is little to copy.
 	// The new stack lies where the heap goes on.
 	var frame [48 << 10]byte
