@@ -1,7 +1,18 @@
-// Package startup lets a process start with fewer page faults, which otherwise
-// take a third of a hook's time. It only advises the kernel, on Linux, and
-// nothing but speed depends on it.
+// Package startup grows the main stack in one step, while there is little to
+// copy. Growing by halves under deep calls reads the binary's tables for each
+// frame, and those page faults are a large part of a short command's time.
 //
-// It does this at package init, since its point is to come before the inits of
-// the libraries. It imports next to nothing, so that Go runs it ahead of them.
+// It does this at package init, since the inits of the libraries are deep too.
+// It imports nothing, so that Go can run it ahead of most of them.
 package startup
+
+func init() { grow(0) } //nolint:gochecknoinits // it has to precede the libraries' inits
+
+// grow has a large frame. The index keeps the compiler from removing it.
+//
+//go:noinline
+func grow(i int) byte {
+	var frame [48 << 10]byte
+	frame[i] = 1
+	return frame[i/2]
+}
