@@ -131,11 +131,9 @@ type stream struct {
 
 func (s *stream) Read(b []byte) (int, error) {
 	n, err := s.body.Read(b)
-	switch err { //nolint:errorlint // a wrapped EOF is a failure
-	case nil:
-	case io.EOF:
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 		s.once.Do(func() { s.end(nil) })
-	default:
+	} else if err != nil {
 		if cause := context.Cause(s.ctx); cause != nil {
 			err = cause
 		}
