@@ -12,8 +12,6 @@ import (
 	"github.com/procura/procura/internal/testenv/agents"
 )
 
-const mcpEcho = "mcp: {command: [SERVER], secrets: [API_KEY]}\ntools: {echo: {effect: read}, arguments: {}, order: {effect: read}}"
-
 func TestSetupGivesEachClientTheMCPTools(t *testing.T) {
 	t.Parallel()
 	if !testenv.Isolate(t) {

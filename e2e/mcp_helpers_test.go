@@ -16,6 +16,8 @@ import (
 
 const mcpKey = "correct-horse-battery-staple"
 
+const mcpEcho = "mcp: {command: [SERVER], secrets: [API_KEY]}\ntools: {echo: {effect: read}, arguments: {}, order: {effect: read}}"
+
 type mcpArgs = map[string]any
 
 func mcpTestServer(t *testing.T) string { return testenv.Program(t, "./internal/testenv/mcpserver") }
