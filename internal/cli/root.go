@@ -100,6 +100,9 @@ func (a *app) commandsFor(args []string) map[string][]*cobra.Command {
 		cmd = a.execCommand()
 	case "hook":
 		cmd = a.hookCommand()
+	case "audit":
+		debug.SetGCPercent(400) // it keeps little, so the collector would run all the time
+		return a.commands()
 	default:
 		return a.commands()
 	}
