@@ -19,6 +19,9 @@ import (
 const runSecret = "run-secret-7f3a9c1e5b"
 
 func runAccount(t *testing.T) *testenv.Account {
+	for _, program := range []string{"bash", "curl", "git", "python3"} { // what the scripts inside call
+		testenv.Need(t, program)
+	}
 	t.Helper()
 	if err := sandbox.Available(); err != nil {
 		testenv.Skip(t, err.Error())
@@ -112,7 +115,7 @@ func runInside(t *testing.T, home *testenv.Account, url string) {
 		say curl 'curl -sS ` + url + `/items'
 		say proxied 'curl -sS --noproxy "" ` + url + `/items'
 		say get 'procura get api /items'
-		say bare 'env -i $(which procura) get api /items'
+		say bare 'env -i $(command -v procura) get api /items'
 		say exec 'procura exec "echo hi"'
 		say delete 'procura exec "rm victim"'
 		say hook 'echo "{\"tool_name\":\"Bash\",\"tool_input\":{\"command\":\"rm victim\"}}" | procura hook claude'
@@ -120,10 +123,10 @@ func runInside(t *testing.T, home *testenv.Account, url string) {
 			echo '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}'
 			echo '{"jsonrpc":"2.0","id":2,"method":"tools/list"}'
 			for _ in {1..600}; do grep -qs '"id":2' tools && break; sleep 0.1; done
-		} | env -i $(which procura) mcp > tools; cat tools
+		} | env -i $(command -v procura) mcp > tools; cat tools
 		export SUB=$(procura grant --agent sub --scope api:items)
 		say sub 'PROCURA_TOKEN=$SUB procura get api /items; PROCURA_TOKEN=$SUB procura get api /other'
-		say owner 'env -i $(which procura) policy'
+		say owner 'env -i $(command -v procura) policy'
 		say nested 'procura run -- true'
 		for route in v1/grants v1/notes api/../v1/grants metrics console/ ''; do
 			echo "route $(curl -s --path-as-is -o /dev/null -w '%{http_code}' -H "Authorization: Bearer $PROCURA_TOKEN" -d {} $PROCURA_URL/$route)"
