@@ -110,6 +110,22 @@ func TestNothingRunsWhenTheLogCannotBeWritten(t *testing.T) {
 	})
 }
 
+func TestNothingRunsWhenOnlyTheCommitFails(t *testing.T) {
+	inEachWorld(t, func(w *world) {
+		ana := w.grant("ana")
+		w.onRequest(func(http.ResponseWriter, *http.Request) bool { // the lookup: steps 1 and 2 have passed
+			_ = w.gate.Store.Close()
+			return false
+		})
+		if p := w.refused(ana, "GET /orders/1", action.Unavailable); p.ActionID != "" {
+			w.Errorf("%s got a permit with no entry", p.ActionID)
+		}
+		if got := w.requests(""); len(got) != 1 {
+			w.Errorf("the shop received %q", got)
+		}
+	})
+}
+
 func TestAWriteWithNoAnswerIsUnknownAndNotResent(t *testing.T) {
 	inEachWorld(t, func(w *world) {
 		ana := w.grant("ana")
@@ -164,11 +180,14 @@ func TestAChangeDuringTheLookupHolds(t *testing.T) {
 		action.Frozen: func(w *world, _ gate.Issued) {
 			w.must(w.owner.Gate.Store.Update(func(tx *store.Tx) error { return tx.SetFreezes([]grant.Freeze{{Service: "shop"}}) }))
 		},
+		action.OutOfScope: func(w *world, _ gate.Issued) {
+			w.apply(strings.Replace(shopPolicy, "orders:read\n        resource", "other\n        resource", 1))
+		},
 		action.NotPermitted: func(w *world, _ gate.Issued) { w.apply(strings.Replace(shopPolicy, "customer ==", "customer !=", 1)) },
 	} {
 		t.Run(string(code), func(t *testing.T) {
 			inEachWorld(t, func(w *world) {
-				ana := w.grant("ana")
+				ana := w.grant("ana", func(s *grant.Spec) { s.Scopes = grant.Patterns{"orders:read"} })
 				once := sync.OnceFunc(func() { change(w, ana) })
 				w.onRequest(func(http.ResponseWriter, *http.Request) bool { once(); return false })
 				w.refused(ana, "GET /orders/1", code)
