@@ -48,8 +48,12 @@ func (t *attempt) toEntry(process string) audit.Entry {
 	}
 	facts := t.policy.LoggedFacts(*call, slices.Concat(d.Log, d.Show))
 	for i, f := range facts {
-		if f.Agent && loggedText(f.Text()) != f.Text() {
-			facts[i].Value = loggedText(f.Text())
+		if !f.Agent {
+			continue
+		}
+		text := f.Text()
+		if logged := loggedText(text); logged != text {
+			facts[i].Value = logged
 		}
 	}
 	details := &audit.Details{Reason: loggedText(d.Reason), Facts: facts, Input: in, Ruled: t.ruled, TraceID: t.trace().ID}
