@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"bytes"
+	"io"
+	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
@@ -28,7 +31,13 @@ func TestMCPConformance(t *testing.T) {
 	gate, _ := url.Parse(address)
 	front := httputil.NewSingleHostReverseProxy(gate) // the suite has no way to send a token
 	front.Transport = mcpBearer(mcpToken(home, "ana", "sdk:*"))
-	withToken := httptest.NewServer(front)
+	withToken := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// net/http closes a request's body once the reply starts. If the transport
+		// is still reading it then, it drops the connection in mid-reply.
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		front.ServeHTTP(w, r)
+	}))
 	defer withToken.Close()
 
 	docs, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "mcp.md"))
@@ -53,6 +62,10 @@ func TestMCPConformance(t *testing.T) {
 			}
 			if scored++; line[1] == "✗" {
 				failed[line[2]] = true
+				if !listed[line[2]] {
+					_, told, _ := strings.Cut(r.Stdout, "scenario: "+line[2])
+					t.Logf("%s under %s: %.1500s\n%.1500s", line[2], revision, told, r.Stderr)
+				}
 			}
 		}
 		// Its other checks must not hide behind those two.
