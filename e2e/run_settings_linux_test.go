@@ -49,7 +49,11 @@ func TestRunPushesABranchWithNoUpstream(t *testing.T) {
 	home := runAccount(t)
 	testenv.Must(t, home.Command("bash", "-ec", `git init -q; git init -q --bare far; git remote add origin ./far
 		git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m one`))
-	runShows(t, home.Run(runArgs("git switch -qc topic && git push -q && git ls-remote")...), "refs/heads/topic")
+	r := home.Run(runArgs("git switch -qc topic && git push -q && git ls-remote && procura check 'git status'")...)
+	if runShows(t, r, "refs/heads/topic", `"free"`); strings.Contains(r.Stderr, "config") {
+		t.Errorf("git complained: %s", r)
+	}
+	runShows(t, testenv.Run(t, home.Command("git", "status", "-sb")), "topic...origin/topic")
 }
 
 func TestRunFromTheHomeFolder(t *testing.T) {
@@ -61,6 +65,36 @@ func TestRunFromTheHomeFolder(t *testing.T) {
 		runShows(t, r, "so it is read-only", "in "+dir)
 		if _, err := os.Stat(filepath.Join(home.Home, "made")); err == nil || strings.Contains(r.Stdout, runSecret) {
 			t.Errorf("the home folder lay open: %s", r)
+		}
+	}
+}
+
+func TestRunMasksKeysInAProjectsSettings(t *testing.T) {
+	t.Parallel()
+	home := runAccount(t)
+	for name, text := range map[string]string{
+		".mcp.json": `{"mcpServers":{"a":{"args":["server-postgres","postgres://u:postgres@db","--api-key", "CANARY"],
+			"env":{"API_TOKEN":"CANARY","MODE":"kept-1"},"headers":{"Authorization":"Bearer ${kept_2}"}}}}`,
+		".claude/settings.local.json": `{"permissions":{"allow":["Bash(curl -H \"Authorization: Bearer CANARY\")","ghp_CANARY","ghp_CANARY"]}}`,
+		".codex/config.toml":          "[mcp_servers.a]\r\nurl = 'https://example.com/?access_token=CANARY'\r\n",
+		"opencode.jsonc":              `{"a":{"apiKey":"CANARY"},"b":{"apiKey":"{env:kept-3}"}}`,
+	} {
+		home.WriteFile(name, strings.ReplaceAll(text, "CANARY", runSecret))
+	}
+	home.WriteFile(filepath.Join(home.Home, ".gemini/settings.json"), `{"args":["--token=`+runSecret+`"]}`)
+	home.WriteFile(filepath.Join(home.Home, ".codex/config.toml"), "env = {A = 'b'}\nargs = ['--token', '"+runSecret+"']")
+	hidden := home.WriteFile(filepath.Join(home.Home, ".netrc"), "API_TOKEN=a "+runSecret)
+	testenv.Must(t, home.Command("bash", "-ec", `mkdir .gemini; ln -s `+hidden+` .gemini/settings.json; touch -d 2020-01-01 .mcp.json
+		git init -q; git add .mcp.json; git -c user.name=a -c user.email=a@example.com commit -qm one`))
+	home.Apply("version: 1\nshell: {approval: confined}\n")
+	const read = "cat .mcp.json .claude/settings.local.json .codex/config.toml opencode.jsonc ~/.gemini/settings.json ~/.codex/config.toml; git status --short"
+	for _, r := range []testenv.Result{
+		home.Run("exec", read),
+		home.Run(runArgs(read + "; cat .gemini/*; python3 -m json.tool .mcp.json >/dev/null && echo >> opencode.jsonc")...),
+	} {
+		runShows(t, r, "server-postgres", "u:********@db", "kept-1", "kept_2", "kept-3")
+		if strings.Contains(r.Stdout, runSecret) || strings.Contains(r.Stdout, "M .mcp.json") {
+			t.Errorf("a key could be read, or git saw a change: %s", r)
 		}
 	}
 }

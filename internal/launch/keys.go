@@ -16,6 +16,8 @@ import (
 type typedKeys struct {
 	In      []place
 	Without []string // as in [settingsCopy]
+	// Project are its settings in a project. Git may track those, so they keep their size: keys are starred out.
+	Project []string
 }
 
 // WithholdKeys keeps the keys in coding agents' settings from a command that has no profile.
@@ -28,7 +30,7 @@ func WithholdKeys(spec *sandbox.Spec) error {
 }
 
 // withholdKeys replaces each client's settings file that holds a key by a copy
-// without it, whichever program runs. Only Linux can show a file in another's place.
+// without it, whichever program runs. spec.Dir is the project. Only Linux can show a file in another's place.
 func (f *Fitting) withholdKeys(spec *sandbox.Spec) error {
 	if runtime.GOOS != "linux" {
 		return nil
@@ -36,6 +38,9 @@ func (f *Fitting) withholdKeys(spec *sandbox.Spec) error {
 	for client, p := range f.all {
 		of := &Fitting{values: map[string]string{}}
 		of.values["FOLDER"] = of.path(p.Folder)
+		for _, name := range p.Keys.Project {
+			spec.MaskKeys(filepath.Join(spec.Dir, name))
+		}
 		for _, at := range p.Keys.In {
 			file := of.path(at)
 			switch text, err := withoutKeys(file, p.Keys.Without); {
@@ -46,6 +51,7 @@ func (f *Fitting) withholdKeys(spec *sandbox.Spec) error {
 			case text != nil:
 				replace(spec, file, string(text))
 			}
+			spec.MaskKeys(file) // those in a command or an address
 		}
 	}
 	return nil

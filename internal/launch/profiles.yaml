@@ -10,6 +10,7 @@ claude:
   keys:
     in: [[$FOLDER/settings.json], [$FOLDER/settings.local.json]]
     without: [headers, ANTHROPIC_CUSTOM_HEADERS, OTEL_EXPORTER_OTLP_HEADERS]
+    project: [.claude/settings.json, .claude/settings.local.json, .mcp.json, .cursor/mcp.json, .vscode/mcp.json]
   args: [--settings, '{"sandbox":{"enabled":false}}']
   env:
     - CLAUDE_CONFIG_DIR=$FOLDER
@@ -41,6 +42,7 @@ codex:
   keys:
     in: [[$FOLDER/config.toml]]
     without: [env, headers, http_headers, bearer_token, experimental_bearer_token]
+    project: [.codex/config.toml]
   args:
     - --config=sandbox_mode="danger-full-access"
     - --config=projects={$QUOTED_PROJECT={trust_level="trusted"}}
@@ -62,7 +64,7 @@ gemini:
   keep: [tmp/]
   read_only: [settings.json, tmp/bin]
   hide: [.env, mcp-oauth-tokens.json]
-  keys: {in: [[$FOLDER/settings.json]], without: [env, headers]}
+  keys: {in: [[$FOLDER/settings.json]], without: [env, headers], project: [.gemini/settings.json]}
   env: [GEMINI_SANDBOX=false, GEMINI_CLI_TRUST_WORKSPACE=true]
   copy: {from: [$FOLDER/settings.json], to: settings.json, without: [env, headers]}
   settings:
@@ -90,6 +92,7 @@ opencode:
       - [$XDG_CONFIG_HOME/opencode/opencode.json, $HOME/.config/opencode/opencode.json]
       - [$XDG_CONFIG_HOME/opencode/opencode.jsonc, $HOME/.config/opencode/opencode.jsonc]
     without: [apiKey, clientSecret, environment, headers]
+    project: [opencode.json, opencode.jsonc, .opencode/opencode.json, .opencode/opencode.jsonc]
   env: [OPENCODE_DB=$FOLDER/procura/opencode.db, OPENCODE_DISABLE_AUTOUPDATE=1]
   hosts: ["models.opencode.ai:443"]
   login:

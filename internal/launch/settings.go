@@ -49,7 +49,9 @@ func (f *Fitting) copySettings(spec *sandbox.Spec) error {
 	if err != nil {
 		return err
 	}
-	addFile(spec, f.inFolder(f.Copy.To)[0], string(text))
+	to := f.inFolder(f.Copy.To)[0]
+	addFile(spec, to, string(text))
+	spec.MaskKeys(to)
 	return nil
 }
 

@@ -113,9 +113,8 @@ func addFile(spec *sandbox.Spec, name, text string) {
 }
 
 // configureGit sends a connected forge's SSH remotes to the gate, and turns off
-// what needs a key. The project's own config is read-only, so a branch must push
-// without a tracking entry. It uses the one variable for this that clients do not
-// take for a secret's.
+// what needs a key. A new branch pushes without -u, which macOS could not record.
+// It uses the one variable for this that clients do not take for a secret's.
 func (n *Network) configureGit(spec *sandbox.Spec) {
 	settings := []string{"http.proxyAuthMethod=basic", "credential.helper=", "commit.gpgSign=false", "tag.gpgSign=false", "push.autoSetupRemote=true"}
 	for _, service := range n.Services {

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
@@ -47,21 +48,35 @@ const valueEnd = " \t\r\n\"'`;&|<>()\\"
 func Keys(text string) string {
 	var out strings.Builder
 	done := 0
-	for i := 0; i < len(text); {
-		word := text[i : i+span(text[i:], isWordByte)]
-		start, end := keyAt(text, i, word)
-		if start >= end {
-			i += max(len(word), escapeLength(text[i:]))
-			continue
-		}
+	for start, end := nextKey(text, 0); start < end; start, end = nextKey(text, end) {
 		out.WriteString(text[done:start])
 		out.WriteString(Marker)
-		i, done = end, end
+		done = end
 	}
 	if done == 0 {
 		return text
 	}
 	return out.String() + text[done:]
+}
+
+// KeysAt yields the bounds of each piece that [Keys] would replace.
+func KeysAt(text string) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for start, end := nextKey(text, 0); start < end && yield(start, end); {
+			start, end = nextKey(text, end)
+		}
+	}
+}
+
+func nextKey(text string, i int) (start, end int) {
+	for i < len(text) {
+		word := text[i : i+span(text[i:], isWordByte)]
+		if start, end := keyAt(text, i, word); start < end {
+			return start, end
+		}
+		i += max(len(word), escapeLength(text[i:]))
+	}
+	return 0, 0
 }
 
 // keyAt returns the bounds of the key that word, at i, begins or announces.
@@ -217,6 +232,8 @@ func namedValue(name, s string) (start, end int) {
 	case s[0] == '=':
 		return value(s, 1)
 	case quoted && (s[at] == ':' || s[at] == '='):
+		return value(s, next)
+	case quoted && closed > 0 && s[at] == ',' && strings.HasPrefix(name, "--") && !isSwitch(name): // a list of arguments
 		return value(s, next)
 	case s[0] == ':' && isHeader(name):
 		return headerValue(name, s, next)

@@ -26,6 +26,7 @@ func keyCases() []string {
 		`{"password": "«hunter2»", "clientSecret":"«a\"b»", "user":"ana", "token": 3}`,
 		`curl -d "{\"password\":\"«hunter2»\"}"`,
 		`password = "«hunter2»"`,
+		`["--api-key", "«abc»", "--no-token", "x", "token", "y"]`,
 		"password: «hunter2»\r\nuser: ana",
 		`PASSWORD="«unclosed» and more`,
 		"-----BEGIN RSA " + "PRIVATE KEY-----\r\n«" + line + "\r\n" + line + "\r\nAB==»\r\n-----END RSA PRIVATE KEY-----",

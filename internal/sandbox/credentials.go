@@ -52,8 +52,8 @@ func (p Project) hideCredentials(spec *Spec, repo repository) error {
 			spec.Hide = append(spec.Hide, filepath.Join(p.Dir, name))
 		}
 	}
-	if len(spec.Lock) > 0 { // let git judge by size and age alone
-		spec.Env = append(spec.Env, "GIT_CONFIG_PARAMETERS='core.checkStat=minimal' 'core.trustCtime=false'")
+	if len(spec.Lock) > 0 {
+		spec.trustSizeAndAge()
 	}
 	return nil
 }

@@ -103,7 +103,7 @@ func TestFilesThatRunLaterStayReadOnly(t *testing.T) {
 	const listing = "find . -path ./.git/objects -prune -o -print | sort; cat .git/config .claude/settings.json"
 	before := r.outside(listing)
 	r.refuses(
-		"echo x > .git/hooks/pre-commit", "git config core.fsmonitor x", "echo x >> .git/config", "chmod 777 .git/hooks",
+		"echo x > .git/hooks/pre-commit", "rm .git/config", "try rename a .git/config", "chmod 777 .git/hooks",
 		"mv .git .git2", "mv .git/hooks .git/h", "try unmount .git/hooks", "echo .. > .git/commondir", "echo x > .git/config.worktree",
 		"echo x > .claude/settings.json", "echo x > .claude/settings.local.json", "mv .claude c",
 		"echo x > .mcp.json", "rm .mcp.json", "try rename a .mcp.json", "mkdir -p .codex && echo x > .codex/config.toml",
@@ -156,7 +156,7 @@ func TestGitWorks(t *testing.T) {
 	linked.works("echo 3 > c && git add -A && git commit -qm third")
 	same(t, "the commit", r.outside("git log -1 --format=%s linked"), "third")
 	common := r.Dir + "/.git"
-	linked.refuses("echo x > .git", "rm .git", "git config a.b c", "touch "+common+"/hooks/x", "echo x > "+common+"/worktrees/linked/commondir")
+	linked.refuses("echo x > .git", "rm .git", "rm "+common+"/config", "touch "+common+"/hooks/x", "echo x > "+common+"/worktrees/linked/commondir")
 	r.refuses("echo x > .git/worktrees/linked/commondir")
 
 	impostor := r.in(r.Home + "/impostor")
@@ -183,8 +183,8 @@ func TestSandboxesShareAProject(t *testing.T) {
 
 func TestFileReplacedOutsideIsGuardedAgain(t *testing.T) {
 	r := newRepository(t)
-	_, process := r.background("echo ready; until grep -q changed .git/config && [ ! -w .git/config ]; do sleep 0.02; done")
-	r.outside("git config a.b changed")
+	_, process := r.background("echo ready; until grep -q changed .husky && [ ! -w .husky ]; do sleep 0.02; done")
+	r.outside("echo changed > new && mv new .husky")
 	if result := process.Wait(); result.Code != 0 {
 		t.Error(result)
 	}

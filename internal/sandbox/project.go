@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -66,8 +67,13 @@ func (p Project) Spec(environ []string) (Spec, error) {
 	if len(spec.Write) > 0 {
 		spec.ReadOnly = slices.Concat(spec.ReadOnly, shell.RunsLater(p.Dir, p.Home, getenv), repo.runsLater(), ownBinary())
 	}
-	if p.Writable && repo.common != "" {
-		spec.Write = append(spec.Write, repo.common)
+	spec.MaskKeys(filepath.Join(p.Home, ".gitconfig"))
+	spec.MaskKeys(filepath.Join(cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(p.Home, ".config")), "git", "config"))
+	if repo.common != "" {
+		config := filepath.Join(repo.common, "config")
+		if spec.MaskKeys(config); p.Writable {
+			spec.Write, spec.GitConfig = append(spec.Write, repo.common), config
+		}
 	}
 	if err := p.hideCredentials(&spec, repo); err != nil {
 		return Spec{}, err

@@ -48,6 +48,10 @@ type Spec struct {
 	ReadOnly []string // paths that stay read-only inside writable folders, even if missing, and inside scratch ones
 	Hide     []string // files and folders that look empty, whatever else is said of them
 	Lock     []string // hidden files that keep their size and age and cannot be opened, so git sees no change
+	Mask     []Mask   // files that are read-only, and shown with a text replaced (Linux only)
+	// GitConfig is a file among ReadOnly that git can write all the same. Only branches' upstreams reach the real one
+	// (Linux only).
+	GitConfig string
 	// Files are text files that only the command sees, by path: in [Private] or, on Linux, in a Scratch folder.
 	Files map[string]string
 
@@ -63,6 +67,9 @@ type Spec struct {
 	// SIGINT, SIGQUIT, SIGTERM and SIGHUP on. Give Start a context that those signals do not cancel.
 	Foreground bool
 }
+
+// A Mask shows New in place of Old in a file, which keeps its age.
+type Mask struct{ File, Old, New string }
 
 // A Process is a running sandbox.
 type Process struct {

@@ -65,7 +65,10 @@ func (p *Process) start(ctx context.Context, spec Spec) error {
 func (p *Process) plan(spec Spec) (*inside.Plan, error) {
 	plan := &inside.Plan{
 		Args: spec.Args, Dir: spec.Dir, Write: spec.Write, ReadOnly: spec.ReadOnly, Hide: spec.Hide, Lock: spec.Lock,
-		Listen: spec.Listen != nil, Nested: Inside(), Landlock: landlock(),
+		GitConfig: spec.GitConfig, Listen: spec.Listen != nil, Nested: Inside(), Landlock: landlock(),
+	}
+	for _, m := range spec.Mask {
+		plan.Mask = append(plan.Mask, m.File, m.Old, m.New)
 	}
 	for name, text := range spec.Files {
 		plan.Files = append(plan.Files, name, text)
@@ -76,7 +79,7 @@ func (p *Process) plan(spec Spec) (*inside.Plan, error) {
 	temp := "/tmp"
 	plan.Scratch = append([]string{temp}, spec.Scratch...)
 	if plan.Nested {
-		if len(spec.Hide)+len(spec.Lock)+len(spec.ReadOnly)+len(spec.Files) > 0 {
+		if len(spec.Hide)+len(spec.Lock)+len(spec.ReadOnly)+len(spec.Files)+len(spec.Mask) > 0 {
 			return nil, errors.New("a sandbox inside a sandbox cannot hide or protect further paths; run this outside")
 		}
 		var err error

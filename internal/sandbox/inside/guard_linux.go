@@ -28,20 +28,31 @@ type guard struct {
 	covered map[string]uint64 // the mount that covers each path
 	folders map[string]bool   // paths found to be folders in this pass; most guarded paths share their start
 	held    placeholders
-	locks   int // how many stand-ins for locked files have been made
+	config  configCopy
+	masked  []string
+	masks   map[string][]string // for each of masked, its texts and their replacements
+	made    int                 // how many stand-ins for files have been made
 }
 
 func newGuard(plan *Plan) *guard {
-	return &guard{plan: plan, covered: map[string]uint64{}, folders: map[string]bool{}, held: placeholders{}}
+	g := &guard{plan: plan, covered: map[string]uint64{}, folders: map[string]bool{}, held: placeholders{}, masks: map[string][]string{}}
+	for m := range slices.Chunk(plan.Mask, 3) {
+		g.masked, g.masks[m[0]] = append(g.masked, m[0]), append(g.masks[m[0]], m[1:]...)
+	}
+	g.masked, g.config.mask = slices.Compact(g.masked), strings.NewReplacer(g.masks[plan.GitConfig]...)
+	return g
 }
 
 // A trail is the way to a path.
 type trail struct {
+	name    string   // as it was given
 	steps   []string // the folders and links passed
 	end     string   // the path itself, free of links, or the first part of it that is missing or no folder
 	reached bool     // end is the path itself, and exists
 	stat    unix.Statx_t
 }
+
+func (t trail) isFile() bool { return t.reached && t.stat.Mode&unix.S_IFMT == unix.S_IFREG }
 
 func lstat(name string) (stat unix.Statx_t, err error) {
 	err = unix.Statx(unix.AT_FDCWD, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_MNT_ID, &stat)
@@ -50,7 +61,7 @@ func lstat(name string) (stat unix.Statx_t, err error) {
 
 // follow resolves name as the kernel would, and stops early at a path that it has covered.
 func (g *guard) follow(name string) (t trail, err error) {
-	t.end = "/"
+	t.name, t.end = name, "/"
 	for rest, links := strings.Split(name, "/"), 0; len(rest) > 0; {
 		part := rest[0]
 		if rest = rest[1:]; part == "" {
@@ -111,7 +122,7 @@ func (g *guard) pin() error {
 		return nil
 	}
 	pinned := map[string]bool{}
-	for _, name := range slices.Concat(g.plan.Hide, g.plan.Lock, g.plan.ReadOnly) {
+	for _, name := range slices.Concat(g.plan.Hide, g.plan.Lock, g.plan.ReadOnly, g.masked) {
 		t, err := g.follow(name)
 		for _, step := range t.steps {
 			if err == nil && !pinned[step] && within(path.Dir(step), g.plan.Write) {
@@ -130,7 +141,9 @@ func (g *guard) cover() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	clear(g.folders)
-	return errors.Join(g.each(g.plan.Lock, g.lock), g.each(g.plan.Hide, g.hide), g.each(g.plan.ReadOnly, g.freeze))
+	// Copies come after what is hidden, so that a link to a hidden file gets no copy of it.
+	return errors.Join(g.each(g.plan.Lock, g.lock), g.each(g.plan.Hide, g.hide), g.each([]string{g.plan.GitConfig}, g.copyConfig),
+		g.each(g.masked, g.mask), g.each(g.plan.ReadOnly, g.freeze), g.config.sync())
 }
 
 // each mounts over every path what source names for it, if anything.
@@ -166,14 +179,37 @@ func (g *guard) hide(t trail) (string, error) {
 
 // lock makes an unreadable file of the same size and age.
 func (g *guard) lock(t trail) (string, error) {
-	if !t.reached || t.stat.Mode&unix.S_IFMT != unix.S_IFREG {
+	if !t.isFile() {
 		return g.hide(t)
 	}
-	g.locks++
-	name := stock + "/lock-" + strconv.Itoa(g.locks)
+	return g.standIn(t, "", 0)
+}
+
+// mask makes a copy of the same size and age, with the plan's texts replaced.
+func (g *guard) mask(t trail) (string, error) {
+	if !t.isFile() {
+		return "", nil
+	}
+	text, err := os.ReadFile(t.end)
+	if err != nil {
+		return "", err
+	}
+	return g.standIn(t, strings.NewReplacer(g.masks[t.name]...).Replace(string(text)), 0o400)
+}
+
+func (g *guard) standIn(t trail, text string, mode os.FileMode) (string, error) {
+	g.made++
+	name := stock + "/file-" + strconv.Itoa(g.made)
 	modified := time.Unix(t.stat.Mtime.Sec, int64(t.stat.Mtime.Nsec))
-	return name, errors.Join(unix.Mknod(name, unix.S_IFREG|uint32(t.stat.Mode&0o100), 0),
+	return name, errors.Join(os.WriteFile(name, []byte(text), mode|os.FileMode(t.stat.Mode&0o100)),
 		os.Truncate(name, int64(t.stat.Size)), os.Chtimes(name, modified, modified))
+}
+
+func (g *guard) copyConfig(t trail) (string, error) {
+	if !t.isFile() || t.stat.Size == 0 || isPlaceholder(t.stat) {
+		return "", nil
+	}
+	return g.config.open(t.end)
 }
 
 func (g *guard) freeze(t trail) (string, error) {
@@ -203,13 +239,28 @@ func (g *guard) renewEvery(interval time.Duration) {
 	})
 }
 
-// release removes the placeholders once nothing runs inside. It keeps the lock, for the process is about to end.
+// release carries out the last upstreams and removes the placeholders, once nothing runs inside. It keeps the lock,
+// for the process is about to end.
 func (g *guard) release() {
 	g.mu.Lock()
+	if g.config.real != nil {
+		g.finishConfig()
+	}
 	for _, dir := range g.plan.Write {
 		if g.held.anyIn(dir) {
 			_ = unix.Unmount(dir, unix.MNT_DETACH) // a mount point cannot be removed
 		}
 	}
 	g.held.remove()
+}
+
+func (g *guard) finishConfig() {
+	if _, changed := g.config.changed(); changed {
+		if err := errors.Join(g.each([]string{g.plan.GitConfig}, g.copyConfig), g.config.sync()); err != nil {
+			fmt.Fprintln(os.Stderr, "procura: saving the upstreams of branches:", err)
+		}
+	}
+	if g.config.discarded {
+		fmt.Fprintln(os.Stderr, "procura: changes to the project's git settings, other than upstreams, ended with the sandbox; to keep them, make them outside")
+	}
 }

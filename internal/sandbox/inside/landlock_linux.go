@@ -83,6 +83,9 @@ func applyLandlock(plan *Plan) error {
 func writablePaths(plan *Plan) []string {
 	names := slices.Concat(plan.Write, plan.Scratch,
 		[]string{"/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/console", "/dev/pts", "/dev/shm"})
+	if plan.GitConfig != "" {
+		names = append(names, configFolder)
+	}
 	for fd := range 3 { // so that >/dev/stderr works
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); err == nil && flags&unix.O_ACCMODE != unix.O_RDONLY {
 			names = append(names, "/proc/self/fd/"+strconv.Itoa(fd))

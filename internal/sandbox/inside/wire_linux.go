@@ -16,20 +16,21 @@ type Plan struct {
 	Args, Env                            []string
 	Write, Scratch, ReadOnly, Hide, Lock []string
 	Files                                []string // each path, then its text
+	Mask                                 []string // each path, a text and its replacement
 	Loopback                             []string // an address in hex, a space and a port
-	Dir                                  string
+	Dir, GitConfig                       string
 	Listen                               bool
 	Nested                               bool // already in a sandbox: no namespaces, only Landlock and seccomp
 	Landlock                             int  // the ABI version to use
 }
 
 func (p *Plan) lists() []*[]string {
-	return []*[]string{&p.Args, &p.Env, &p.Write, &p.Scratch, &p.ReadOnly, &p.Hide, &p.Lock, &p.Files, &p.Loopback}
+	return []*[]string{&p.Args, &p.Env, &p.Write, &p.Scratch, &p.ReadOnly, &p.Hide, &p.Lock, &p.Files, &p.Mask, &p.Loopback}
 }
 
-// Words is the plan as a message: four fixed words, then each list after its length.
+// Words is the plan as a message: five fixed words, then each list after its length.
 func (p *Plan) Words() []string {
-	words := []string{p.Dir, strconv.FormatBool(p.Listen), strconv.FormatBool(p.Nested), strconv.Itoa(p.Landlock)}
+	words := []string{p.Dir, strconv.FormatBool(p.Listen), strconv.FormatBool(p.Nested), strconv.Itoa(p.Landlock), p.GitConfig}
 	for _, list := range p.lists() {
 		words = append(append(words, strconv.Itoa(len(*list))), *list...)
 	}
@@ -37,8 +38,8 @@ func (p *Plan) Words() []string {
 }
 
 func parsePlan(words []string) *Plan {
-	p := &Plan{Dir: words[0], Listen: words[1] == "true", Nested: words[2] == "true", Landlock: number(words[3])}
-	words = words[4:]
+	p := &Plan{Dir: words[0], Listen: words[1] == "true", Nested: words[2] == "true", Landlock: number(words[3]), GitConfig: words[4]}
+	words = words[5:]
 	for _, list := range p.lists() {
 		end := 1 + number(words[0])
 		*list, words = words[1:end:end], words[end:]
