@@ -69,6 +69,15 @@ func keyIndex(n *yaml.Node, key string) int {
 	return -1
 }
 
+// At returns the path of a tool in the document. An MCP server's prompts and
+// resources have sections of their own.
+func (t *Tool) At(service string) []string {
+	if t.Offer == nil {
+		return []string{"services", service, "tools", t.Name}
+	}
+	return []string{"services", service, string(t.Offer.Kind) + "s", strings.TrimPrefix(t.Name, t.Offer.Kind.ToolName(""))}
+}
+
 // find returns the value at path, or nil.
 func (e *Editor) find(path ...string) *yaml.Node {
 	n := e.root

@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -62,10 +61,10 @@ func (e *Editor) listParameter(call Call, t *Tool, reason string) (string, error
 	_, rest, _ := strings.Cut(reason, "does not list the argument ")
 	quoted, _ := strconv.QuotedPrefix(rest)
 	name, _ := strconv.Unquote(quoted)
-	if !plain(name, "-._[]") || t.Body != "" || t.Effect != action.Read {
+	if !plain(name, "-._[]") || t.Body != "" || t.Offer != nil || t.Effect != action.Read {
 		return "", fmt.Errorf("%s: change the tool %s by hand, since the log does not keep where the argument goes", reason, t.Name)
 	}
-	e.addQuery([]string{"services", call.Service, "tools", t.Name, "query"}, []string{name})
+	e.addQuery(append(t.At(call.Service), "query"), []string{name})
 	return fmt.Sprintf("Lets %s take the parameter %s.", t.Name, name), nil
 }
 
@@ -75,23 +74,24 @@ func (e *Editor) exceptRule(in *Input, t *Tool, rule string) (string, error) {
 		return "", errors.New("its record was not found, or the log does not keep its arguments, so no exception can be made for it alone")
 	}
 	user := in.Chain[0].User
-	terms := []string{"user.id == " + strconv.Quote(user.ID), "user.issuer == " + strconv.Quote(user.Issuer)}
-	args := fieldsOf(t.AgentArgs(in.Call))
-	for _, name := range slices.Sorted(maps.Keys(args)) {
-		literal := string(args[name]) // JSON's numbers, lists and objects are CEL's too
-		if text, ok := textOf(args[name]); ok {
-			literal = strconv.Quote(text)
+	var fields []string
+	for name, value := range fieldsOf(in.Call.Args) { // JSON's values are CEL's too
+		if t.setting(name) != nil {
+			value = fmt.Appendf(nil, "args[%q]", name) // whatever the gate sets
 		}
-		terms = append(terms, fmt.Sprintf("args[%q] == %s", name, literal))
+		fields = append(fields, fmt.Sprintf("%q: %s", name, value))
 	}
-	n := e.find("services", in.Call.Service, "tools", t.Name, "when")
+	slices.Sort(fields)
+	exception := fmt.Sprintf("user.id == %q && user.issuer == %q && args == {%s}", user.ID, user.Issuer, strings.Join(fields, ", "))
+
+	n := e.find(append(t.At(in.Call.Service), "when")...)
 	switch n.Kind {
 	case yaml.MappingNode:
 		n = n.Content[keyIndex(n, rule)+1]
 	case yaml.SequenceNode:
 		n = n.Content[i]
 	}
-	replace(n, *stringNode(fmt.Sprintf("(%s) || (%s)", strings.TrimSpace(t.When[i].Source), strings.Join(terms, " && "))))
+	replace(n, *stringNode(fmt.Sprintf("(%s) || (%s)", strings.TrimSpace(t.When[i].Source), exception)))
 	return fmt.Sprintf("The rule %s refused this. The exception holds only for %s, with exactly these arguments.", rule, user.ID), nil
 }
 

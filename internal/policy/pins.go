@@ -12,7 +12,7 @@ import (
 
 // Pin lists an offer under a tool's name, unless it is listed, and pins its definition.
 func (e *Editor) Pin(service, tool string, o *Offer) {
-	at := []string{"services", service, string(o.Kind) + "s", strings.TrimPrefix(tool, o.Kind.ToolName(""))}
+	at := (&Tool{Name: tool, Offer: o}).At(service)
 	if o.Kind == action.OfferedResource {
 		e.Set(o.Name, append(at, "uri")...)
 	} else if e.find(at...) == nil {

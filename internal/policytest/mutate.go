@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -26,13 +25,9 @@ type weakening struct {
 // role's condition and each command that the owner blocks.
 func weakenings(p *policy.Policy) (all []weakening) {
 	for _, t := range toolsOf(p) {
-		section, entry := "tools", t.Name
-		if t.Offer != nil { // an MCP server's prompts and resources have sections of their own
-			section, entry = string(t.Offer.Kind)+"s", strings.TrimPrefix(t.Name, t.Offer.Kind.ToolName(""))
-		}
 		add := func(key string, value any, format string, args ...any) {
 			name := t.id() + ": " + fmt.Sprintf(format, args...)
-			all = append(all, weakening{name, &t, value, []string{"services", t.service, section, entry, key}})
+			all = append(all, weakening{name, &t, value, append(t.At(t.service), key)})
 		}
 		for _, rule := range t.When {
 			if rule.Source != "true" {
