@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"fmt"
 	"reflect"
 	"strconv"
 	"strings"
@@ -20,18 +19,11 @@ type SourceLine int
 // words of a `choice` tag, and a struct may be written as the bare value of its
 // field tagged `short`. What names the kind of file, and start how one begins.
 func DecodeYAML(name string, src []byte, what, start string, v any) error {
-	if len(src) > maxDocument {
-		return fmt.Errorf("%s:1: a %s may take up to %d MiB; split it", name, what, maxDocument>>20)
-	}
-	text, err := decodeText(src)
-	if err != nil {
-		return fmt.Errorf("%s:1: %w; save it as UTF-8", name, err)
-	}
-	tree, err := parseDocument(name, text, what, start)
+	r, _, tree, err := fileKind{what, start}.open(name, src)
 	if err != nil {
 		return err
 	}
-	d := decoder{reader: &reader{name: name}, layouts: map[reflect.Type]*layout{}}
+	d := decoder{reader: r, layouts: map[reflect.Type]*layout{}}
 	d.decode(tree.Content[0], "the "+what, reflect.ValueOf(v).Elem())
 	return d.err()
 }

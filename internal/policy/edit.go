@@ -20,7 +20,7 @@ type Editor struct {
 // Edit returns the policy that results from the changes, checked like any other.
 func (p *Policy) Edit(change func(*Editor) error) (*Policy, error) {
 	const name = "policy"
-	tree, err := parseYAML(name, p.text)
+	tree, err := policyFile.parse(name, p.text)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (p *Policy) Edit(change func(*Editor) error) (*Policy, error) {
 	if err := errors.Join(change(e), e.err); err != nil {
 		return nil, err
 	}
-	text, err := encodeYAML(tree)
+	text, err := EncodeYAML(tree)
 	if err != nil {
 		return nil, err
 	}

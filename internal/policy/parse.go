@@ -33,24 +33,17 @@ func newDocument() *document {
 // Parse checks a document whole. Each line of its error starts with name and a
 // line number. CA files are read through readFile, which may be nil.
 func Parse(name string, src []byte, readFile func(path string) ([]byte, error)) (*Policy, error) {
-	if len(src) > maxDocument {
-		return nil, fmt.Errorf("%s:1: a policy may take up to %d MiB", name, maxDocument>>20)
-	}
-	text, err := decodeText(src)
-	if err != nil {
-		return nil, fmt.Errorf("%s:1: %w; save it as UTF-8", name, err)
-	}
-	tree, err := parseYAML(name, text)
+	r, text, tree, err := policyFile.open(name, src)
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{name: name, readFile: readFile, lines: splitLines(text)}
+	r.readFile = readFile
 	d := r.document(tree.Content[0])
 	if err := r.err(); err != nil {
 		return nil, err
 	}
 	if r.rewritten {
-		if text, err = encodeYAML(tree); err != nil {
+		if text, err = EncodeYAML(tree); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -150,7 +143,8 @@ func (r *reader) roles(n *yaml.Node, d *document) map[string]Role {
 
 func (r *reader) agents(n *yaml.Node, d *document) map[string]Agent {
 	agents, scopes := map[string]Agent{}, d.scopes()
-	services := append(slices.Sorted(maps.Keys(d.services)), action.Shell)
+	services := append(slices.Collect(maps.Keys(d.services)), action.Shell)
+	slices.Sort(services)
 	for _, p := range r.pairs(n) {
 		a := Agent{Services: grant.All()}
 		found := r.fields(p.value, "the agent "+quote(p.name), keys{
@@ -176,7 +170,7 @@ func (r *reader) needScopes(p pair, found map[string]*yaml.Node) {
 	}
 }
 
-// patterns reads a ceiling. A name that nothing has is harmless, and may stay
+// patterns reads a ceiling; known is sorted. A name that nothing has is harmless, and may stay
 // when its tool goes; one that is a single edit from a real name is a typo.
 func (r *reader) patterns(n *yaml.Node, what string, known []string) grant.Patterns {
 	var ps grant.Patterns
@@ -184,7 +178,7 @@ func (r *reader) patterns(n *yaml.Node, what string, known []string) grant.Patte
 		p := r.text(item)
 		if err := (grant.Patterns{p}).Check(); err != nil {
 			r.fail(item, "%v", err)
-		} else if !strings.HasSuffix(p, "*") && !slices.Contains(known, p) && nearest(p, known, 1) != "" {
+		} else if _, exists := slices.BinarySearch(known, p); !exists && !strings.HasSuffix(p, "*") && r.mayGuess() && nearest(p, known, 1) != "" {
 			r.fail(item, "the policy has no %s %s%s", what, quote(p), Suggest(p, known))
 		}
 		ps = append(ps, p)

@@ -129,6 +129,10 @@ func (r *reader) argType(n *yaml.Node, a *Arg) {
 }
 
 func (r *reader) addArg(n *yaml.Node, t *Tool, a Arg) {
+	if len(t.Args) == maxArgs {
+		r.fail(n, "a tool may have up to %d arguments; \"*\" takes any", maxArgs)
+		return
+	}
 	if a.Name == "*" || a.Type == Any && slices.ContainsFunc(t.Args, func(b Arg) bool { return b.In == a.In }) || t.open(a.In) {
 		r.fail(n, "`%s` is either \"*\" alone or a list of names", a.In)
 	} else if strings.Contains(a.Name, ",") {
@@ -146,6 +150,10 @@ func (r *reader) unused(n *yaml.Node, t *Tool, name string) {
 
 func (r *reader) settings(n *yaml.Node, t *Tool, s *Service) {
 	pairs := r.pairs(n)
+	if len(pairs) > maxArgs {
+		r.fail(n, "a tool may set up to %d values", maxArgs)
+		return
+	}
 	for _, p := range pairs {
 		place, name, _ := strings.Cut(p.name, ".")
 		set := Setting{Name: name, In: Place(place)}

@@ -39,6 +39,9 @@ func TestParseErrors(t *testing.T) {
 		{"agents: {a: {scopes: ['*:read']}}", "1", "not a pattern"},
 		{"roles: {r: {scopes: [], when: 'args.x == 1'}}", "1", "only user and now"},
 		{tool("scope: 'orders:read'") + "agents: {a: {scopes: ['order:read']}}", "7", `did you mean "orders:read"`},
+		{"```yaml\nversion: 1\n```", "1", "Markdown fence"},
+		{"version: 1\nusers:\n\tana: {}", "3", "with a tab"},
+		{"version:\u00a01\nusers:\n  ana: {}", "1", "no-break space"},
 		{bomb, "1", "aliases"},
 		{"users: &a {x: *a}", "1", "aliases"},
 		{strings.Repeat("#", 5<<20), "1", "4 MiB"},
@@ -208,4 +211,23 @@ func TestReferenceExamples(t *testing.T) {
 		}
 		parse(t, src)
 	}
+}
+
+// FuzzParse checks that a policy which is accepted has one meaning: its text,
+// as it is printed and after an edit that changes nothing, is the same version.
+func FuzzParse(f *testing.F) {
+	f.Add(shopText(f))
+	f.Add("users: {a: &x {b: [1]}, c: {<<: *x}}\nshell: {free: [\"a b\"]} # !")
+	f.Fuzz(func(t *testing.T, text string) {
+		p, err := policy.Parse("p.yaml", []byte(text), nil)
+		if err != nil {
+			return
+		}
+		if again := parse(t, string(p.YAML())); again.Version != p.Version {
+			t.Fatalf("read again: %q", policy.Diff(p, again))
+		}
+		if edited, err := p.Edit(func(*policy.Editor) error { return nil }); err == nil && edited.Version != p.Version {
+			t.Fatalf("after no edit: %q", policy.Diff(p, edited))
+		}
+	})
 }

@@ -88,7 +88,7 @@ func (r *reader) instead(n *yaml.Node, s *Service, d *document) []string {
 		for _, name := range names {
 			service, tool, _ := strings.Cut(name, ".")
 			if d.tools[s.Name][name] == nil && d.tools[service][tool] == nil {
-				r.fail(n, "the service %s has no tool %s%s", s.Name, quote(name), Suggest(name, slices.Sorted(maps.Keys(d.tools[s.Name]))))
+				r.fail(n, "the service %s has no tool %s%s", s.Name, quote(name), suggestKey(r, name, d.tools[s.Name]))
 			}
 		}
 	})
@@ -152,7 +152,7 @@ func (r *reader) lookup(n *yaml.Node, name string, t *Tool, s *Service, d *docum
 	method, path, query, err := splitRequest(request)
 	switch {
 	case d.services[l.Service] == nil:
-		r.fail(n, "the policy has no service %s%s", quote(l.Service), Suggest(l.Service, slices.Sorted(maps.Keys(d.services))))
+		r.fail(n, "the policy has no service %s%s", quote(l.Service), suggestKey(r, l.Service, d.services))
 	case err != nil:
 		r.fail(n, "lookup: %v", err)
 	case method != http.MethodGet || strings.ContainsAny(query, " #"):

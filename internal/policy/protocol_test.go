@@ -211,3 +211,18 @@ func TestWebSocketIsAWrite(t *testing.T) {
 		t.Errorf("the GET got %s, and the upgrade %s", plain, socket)
 	}
 }
+
+// FuzzGraphQL checks that no mutation passes for a read, and nothing else for a write.
+func FuzzGraphQL(f *testing.F) {
+	p, c := parse(f, withTools("q: {request: POST /q, protocol: graphql}")), chain("ana", "a")
+	for _, seed := range []string{"{a{b}}", "mutation M{x:a(b:1){...F}} fragment F on T{c ...F}", "query{a} mutation{b}"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, document string) {
+		call, _, problem := p.Match(requestTo("POST", "/q", fmt.Sprintf(`{"query":%q}`, document)), c, now)
+		reads := call.Effect == action.Read
+		if start := strings.TrimLeft(document, " \t\n,"); problem == nil && (reads && strings.HasPrefix(start, "mutation") || !reads && !strings.Contains(start, "mutation")) {
+			t.Fatalf("%q is taken for a %s", document, call.Effect)
+		}
+	})
+}

@@ -1,24 +1,21 @@
 package policy
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Limits on a document.
 const (
-	maxDocument = 4 << 20
+	MaxDocument = 4 << 20
+	maxArgs     = 1000    // of one tool
 	maxNodes    = 500_000 // with aliases expanded
 	maxNesting  = 64
 	maxName     = 128
@@ -29,12 +26,15 @@ const (
 type reader struct {
 	name     string
 	readFile func(string) ([]byte, error)
-	lines    []string
-	faults   []fault
+	// marked holds, by number, the lines that have a "!".
+	marked map[int][]rune
+	faults []fault
 	// last holds the checks that wait until every tool is read.
 	last []func()
 	// rewritten says that the tree no longer matches the text.
 	rewritten bool
+	// guesses counts the names that were compared with all others, to find typos.
+	guesses int
 }
 
 type fault struct {
@@ -50,70 +50,6 @@ type pair struct {
 
 // keys says how to read each key that a mapping may have.
 type keys map[string]func(*yaml.Node)
-
-// decodeText turns a file as it was saved into UTF-8 with plain line ends.
-func decodeText(src []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), src)
-	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))), err
-}
-
-// splitLines cuts the text wherever YAML counts a new line.
-func splitLines(text []byte) []string {
-	return strings.Split(strings.NewReplacer("\u0085", "\n", "\u2028", "\n", "\u2029", "\n").Replace(string(text)), "\n")
-}
-
-// parseYAML returns a policy's one document.
-func parseYAML(name string, text []byte) (*yaml.Node, error) {
-	return parseDocument(name, text, "policy", "version: 1")
-}
-
-// parseDocument returns the text's one document. Its errors say what kind of
-// file that is, and how one starts.
-func parseDocument(name string, text []byte, what, start string) (*yaml.Node, error) {
-	dec := yaml.NewDecoder(bytes.NewReader(text))
-	var doc, next yaml.Node
-	if err := dec.Decode(&doc); errors.Is(err, io.EOF) || err == nil && isNull(doc.Content[0]) {
-		return nil, fmt.Errorf("%s:1: the %s is empty; it starts with `%s`", name, what, start)
-	} else if err != nil {
-		return nil, syntaxError(name, err)
-	}
-	if err := dec.Decode(&next); err != nil && !errors.Is(err, io.EOF) {
-		return nil, syntaxError(name, err)
-	} else if err == nil && !isNull(next.Content[0]) {
-		return nil, fmt.Errorf("%s:%d: a %s is one YAML document; remove the `---`", name, next.Line, what)
-	}
-	if nodes, size := maxNodes, 4*maxDocument; !fits(&doc, 0, &nodes, &size) {
-		return nil, fmt.Errorf("%s:1: with its aliases expanded, the %s is too large or too deep (up to %d values and %d levels)", name, what, maxNodes, maxNesting)
-	}
-	return &doc, nil
-}
-
-func syntaxError(name string, err error) error {
-	line, text := "1", strings.TrimPrefix(err.Error(), "yaml: ")
-	if rest, ok := strings.CutPrefix(text, "line "); ok {
-		line, text, _ = strings.Cut(rest, ": ")
-	}
-	return fmt.Errorf("%s:%s: not valid YAML: %s; save it as UTF-8, indent with spaces, and quote a value that holds `: `, `*`, `{` or `!`", name, line, text)
-}
-
-// fits bounds the work that aliases can cause.
-func fits(n *yaml.Node, depth int, nodes, size *int) bool {
-	n = resolve(n)
-	*nodes--
-	*size -= len(n.Value)
-	if *nodes < 0 || *size < 0 || depth > maxNesting {
-		return false
-	}
-	return !slices.ContainsFunc(n.Content, func(c *yaml.Node) bool { return !fits(c, depth+1, nodes, size) })
-}
-
-func encodeYAML(doc *yaml.Node) ([]byte, error) {
-	var out bytes.Buffer
-	enc := yaml.NewEncoder(&out)
-	enc.SetIndent(2)
-	err := errors.Join(enc.Encode(doc), enc.Close())
-	return out.Bytes(), err
-}
 
 func resolve(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
@@ -223,12 +159,16 @@ func (r *reader) text(n *yaml.Node) string {
 // tagged reports whether a value starts with "!". YAML drops a lone one without
 // a trace, which would turn a rule into its opposite, so only the text can tell.
 func (r *reader) tagged(n *yaml.Node) bool {
-	if n.Line < 1 || n.Line > len(r.lines) || !strings.Contains(r.lines[n.Line-1], "!") {
-		return false
+	line, start := r.marked[n.Line], max(n.Column-1, 0)
+	if start < len(line) && line[start] == '&' {
+		start += 1 + len(n.Anchor)
 	}
-	column := 0
-	rest := strings.TrimLeftFunc(r.lines[n.Line-1], func(rune) bool { column++; return column < n.Column })
-	return strings.HasPrefix(strings.TrimSpace(strings.TrimPrefix(rest, "&"+n.Anchor)), "!")
+	for ; start < len(line); start++ {
+		if line[start] != ' ' && line[start] != '\t' {
+			return line[start] == '!'
+		}
+	}
+	return false
 }
 
 func (r *reader) textTo(to *string) func(*yaml.Node) {

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,4 +47,18 @@ func clip(s string, n int) string {
 		return strings.ToValidUTF8(s[:n], "") + "…"
 	}
 	return strings.ToValidUTF8(s, "\uFFFD")
+}
+
+// mayGuess bounds how many of a document's names are compared with all the others.
+func (r *reader) mayGuess() bool {
+	r.guesses++
+	return r.guesses <= 100
+}
+
+// suggestKey is Suggest for the keys of a map, while the reader may guess.
+func suggestKey[V any](r *reader, name string, known map[string]V) string {
+	if !r.mayGuess() {
+		return ""
+	}
+	return Suggest(name, slices.Sorted(maps.Keys(known)))
 }

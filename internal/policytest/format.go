@@ -7,11 +7,7 @@
 package policytest
 
 import (
-	"bytes"
-	"errors"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/policy"
@@ -179,10 +175,4 @@ func Parse(name string, src []byte) (*File, error) {
 }
 
 // YAML returns the text that Parse reads.
-func (f *File) YAML() ([]byte, error) {
-	var out bytes.Buffer
-	enc := yaml.NewEncoder(&out)
-	enc.SetIndent(2)
-	err := errors.Join(enc.Encode(f), enc.Close())
-	return out.Bytes(), err
-}
+func (f *File) YAML() ([]byte, error) { return policy.EncodeYAML(f) }

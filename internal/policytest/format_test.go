@@ -1,6 +1,8 @@
 package policytest
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,5 +35,13 @@ func TestAFileReadsBackAsItWasWritten(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got, cmp.Comparer(func(_, _ policy.SourceLine) bool { return true })); diff != "" {
 		t.Errorf("%s\n%s", diff, text)
+	}
+}
+
+func TestALeadingMarkIsNotSilentlyDropped(t *testing.T) {
+	for _, text := range []string{"cases: [{command: ! make }]", "cases: [{args: {a: !important x}}]"} {
+		if _, err := Parse("f.yaml", []byte(text)); !strings.Contains(fmt.Sprint(err), "in quotes") {
+			t.Errorf("%s: %v", text, err)
+		}
 	}
 }
