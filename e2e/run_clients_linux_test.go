@@ -239,3 +239,24 @@ func TestRunClaudeOnItsOwnLogin(t *testing.T) {
 	// Where the state folder is really writable, the copy would replace a real file.
 	runShows(t, home.In(filepath.Dir(login)).Run("run", "--", "claude", "--version"), "lies in a writable folder")
 }
+
+// On a terminal these two would fetch something from a host that is not listed.
+func TestRunAsksForNoHostAtTheStart(t *testing.T) {
+	for client, prompt := range map[string]string{"codex": "go", "opencode": "--prompt=go"} {
+		t.Run(client, func(t *testing.T) {
+			t.Parallel()
+			if !testenv.Isolate(t) {
+				return
+			}
+			testenv.Need(t, client)
+			model := agents.NewModel(t)
+			home := runOnline(t, runAccount(t), model, "api.openai.com")
+			home.WithStdin(runSecret).Must("connect", "openai")
+			p := home.With("TERM=xterm-256color").Terminal("run", "--", client, prompt)
+			p.WaitUntil("its model", func() bool { return len(model.Requests()) > 0 })
+			if asked := home.Must("audit", "--decision", "ask"); asked != "" {
+				t.Errorf("the person was asked: %s", asked)
+			}
+		})
+	}
+}

@@ -210,6 +210,9 @@ func (l *launching) prepare() (spec sandbox.Spec, n *launch.Network, err error) 
 		l.notef("procura: %s", fitting.Note)
 	}
 	l.openDoors(n, fitting.Hosts)
+	if isTerminal(l.stdout) {
+		fitting.DropNeedless(n)
+	}
 	spec.Dir, spec.Ports = c.Dir, n.Ports
 	spec.Env = append(spec.Env, "PROCURA_TOKEN="+l.issued.Token, "PROCURA_HOME="+c.State[0])
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Foreground = l.stdin, l.stdout, l.stderr, true

@@ -37,6 +37,12 @@ type profile struct {
 	Copy     *settingsCopy
 	Keys     typedKeys
 	Hosts    []string
+	// Files are added to Scratch folders. Needless is for [Fitting.DropNeedless].
+	Files []struct {
+		At   place
+		Text string
+	}
+	Needless string
 	// Start always applies, and Connected when one of Models is connected, at URL.
 	Start     start `yaml:",inline"`
 	Connected start
@@ -163,6 +169,9 @@ func (f *Fitting) Spec(project sandbox.Project, args []string) (sandbox.Spec, er
 	spec.Hide = append(spec.Hide, hidden...)
 	if value := os.Getenv(f.Login.Variable); f.login && value != "" {
 		spec.Env = append(spec.Env, f.Login.Variable+"="+value)
+	}
+	for _, file := range f.Files {
+		addFile(&spec, f.path(file.At), file.Text)
 	}
 	f.start(&spec, args)
 	if err = f.withholdKeys(&spec); err == nil {

@@ -43,6 +43,7 @@ codex:
     in: [[$FOLDER/config.toml]]
     without: [env, headers, http_headers, bearer_token, experimental_bearer_token]
     project: [.codex/config.toml]
+  needless: raw.githubusercontent.com:443 # a tip for its first screen
   args:
     - --config=sandbox_mode="danger-full-access"
     - --config=projects={$QUOTED_PROJECT={trust_level="trusted"}}
@@ -95,6 +96,8 @@ opencode:
     project: [opencode.json, opencode.jsonc, .opencode/opencode.json, .opencode/opencode.jsonc]
   env: [OPENCODE_DB=$FOLDER/procura/opencode.db, OPENCODE_DISABLE_AUTOUPDATE=1]
   hosts: ["models.opencode.ai:443"]
+  files: # or it would download its library for plugins at each start
+    - {at: [$XDG_CONFIG_HOME/opencode/.npmrc, $HOME/.config/opencode/.npmrc], text: offline=true}
   login:
     file: auth.json
     hosts: ["opencode.ai:443"]
