@@ -127,6 +127,12 @@ func TestALocalMCPServerHasOnlyItsFoldersAndHosts(t *testing.T) {
 	fileHolds(t, home, "shown/a", "visible")
 	mcpSame(t, c.must("fetch", mcpArgs{"text": listed}), "reached")
 	textHas(t, c.call("fetch", mcpArgs{"text": other}).text, "not among this MCP server's `hosts`")
+	connections := home.Must("audit", "--table", "--kind", "connection", "--service", "t")
+	for event, site := range map[string]string{"allowed": listed, "refused": other} {
+		if !regexp.MustCompile(event + ".*" + strings.TrimPrefix(site, "http://")).MatchString(connections) {
+			t.Errorf("%s is not logged as %s in %s", site, event, connections)
+		}
+	}
 
 	// Even a folder that holds the gate's key does not show it, and with no hosts there is no network.
 	home.WithStdin(mcpKey).Must("connect", "u", "--secret", "API_KEY", "--read", filepath.Dir(home.KeyFile), "--allow-read", "*", "--", mcpTestServer(t))

@@ -9,6 +9,8 @@ const (
 	KindSignIn action.Kind = "sign_in"
 	// KindFlood counts refusals that came too fast for an entry each.
 	KindFlood action.Kind = "flood"
+	// KindConnection is a local MCP server's attempt to reach a host.
+	KindConnection action.Kind = "connection"
 	// KindStore is a restore, a move into PostgreSQL or a rotation of the key.
 	KindStore action.Kind = "store"
 )

@@ -95,6 +95,6 @@ func Kinds() []action.Kind {
 	return []action.Kind{
 		action.HTTP, action.MCP, action.Command, action.File,
 		KindGrant, KindApproval, KindRevocation, KindFreeze, KindPolicy, KindSecret, KindNote, KindErasure,
-		KindHost, KindSignIn, KindFlood, KindStore,
+		KindHost, KindSignIn, KindFlood, KindConnection, KindStore,
 	}
 }

@@ -11,13 +11,16 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/procura/procura/internal/action"
+	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/grant"
 	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/sandbox"
+	"github.com/procura/procura/internal/store"
 	"github.com/procura/procura/internal/upstream"
 	"github.com/procura/procura/internal/upstream/mcpclient"
 )
@@ -69,7 +72,7 @@ func (n network) server(ctx context.Context, s *policy.Service, user grant.User)
 	}
 	server.Settings, server.Secrets = server.Settings+secret, slices.Collect(maps.Values(secrets.Values))
 	server.Start = func(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) (func() (int, error), error) {
-		spec, err := n.gate.confine(ctx, s.MCP, secrets)
+		spec, err := n.gate.confine(ctx, s.MCP, secrets, n.gate.dialFor(s, user))
 		if err != nil {
 			return nil, err
 		}
@@ -84,7 +87,7 @@ func (n network) server(ctx context.Context, s *policy.Service, user grant.User)
 }
 
 // confine returns the sandbox of a local server, whose network ends with ctx.
-func (g *Gate) confine(ctx context.Context, m *policy.MCPServer, secrets ServerSecret) (spec sandbox.Spec, err error) {
+func (g *Gate) confine(ctx context.Context, m *policy.MCPServer, secrets ServerSecret, dial Dial) (spec sandbox.Spec, err error) {
 	server := sandbox.Server{Args: m.Command, Path: secrets.Path, Home: secrets.Home, Read: m.Read, Write: m.Write}
 	for _, name := range g.state {
 		if absolute, err := filepath.Abs(name); err == nil && name != "" {
@@ -100,17 +103,35 @@ func (g *Gate) confine(ctx context.Context, m *policy.MCPServer, secrets ServerS
 		}
 	}
 	if len(m.Hosts) > 0 && g.ServerProxy != nil {
-		spec.Listen = func(l net.Listener) []string { return g.ServerProxy(ctx, l, dialFor(m)) }
+		spec.Listen = func(l net.Listener) []string { return g.ServerProxy(ctx, l, dial) }
 	}
 	return spec, nil
 }
 
-// dialFor reaches a local server's hosts and nothing else. It carries none of
-// the agent's authority, and none of the gate's other secrets.
-func dialFor(m *policy.MCPServer) Dial {
+// maxLoggedRefusals is how many refused connections of one process get an entry.
+const maxLoggedRefusals = 100
+
+// dialFor reaches a local server's hosts and nothing else, and logs each connection
+// first. It carries none of the agent's authority, and none of the gate's other secrets.
+func (g *Gate) dialFor(s *policy.Service, user grant.User) Dial {
+	m := s.MCP
+	var refusals atomic.Int64
+	record := func(event, address string) error {
+		leaf := audit.Leaf{Kind: audit.KindConnection, Event: event, User: user.ID, Issuer: user.Issuer, Audience: s.Name, Host: g.process}
+		address = loggedText(address)
+		return g.Store.Update(func(tx *store.Tx) error {
+			return audit.Record(tx, leaf, "from the server "+s.Name+" to "+address, map[string]string{"address": address})
+		})
+	}
 	return func(ctx context.Context, address string) (net.Conn, error) {
 		if !policy.ListsHost(m.Hosts, address) {
+			if refusals.Add(1) <= maxLoggedRefusals {
+				_ = record("refused", address) // it is refused either way
+			}
 			return nil, action.Problemf(action.NotListed, "%s is not among this MCP server's `hosts`", address)
+		}
+		if err := record("allowed", address); err != nil {
+			return nil, err
 		}
 		_, port, _ := net.SplitHostPort(address) // ListsHost has checked it
 		conn, err := upstream.Dial(ctx, address, func(addr netip.Addr) bool { return m.MayDial(addr, port) })
