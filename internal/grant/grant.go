@@ -129,8 +129,8 @@ func (c Chain) Agents() []string {
 	return names
 }
 
-// NewToken returns a random bearer token. Grants use the prefix "pra", and
-// host keys "prh".
+// NewToken returns a random bearer token. Each prefix is listed in package
+// redact, which keeps such tokens out of the log.
 func NewToken(prefix string) string { return prefix + "_" + rand.Text() }
 
 // HashToken returns the only form in which a token is stored.

@@ -11,7 +11,7 @@ var keyPrefixes = [...]struct {
 	prefix string
 	rest   int
 }{
-	{"pra_", 16}, {"prh_", 16}, // Procura's tokens and host keys
+	{"pra_", 16}, {"prh_", 16}, {"prs_", 16}, {"prc_", 16}, {"prp_", 16}, // Procura's own
 	{"ghp_", 20}, {"gho_", 20}, {"ghu_", 20}, {"ghs_", 20}, {"ghr_", 20}, {"github_pat_", 20},
 	{"glpat-", 16}, {"glrt-", 16}, {"gldt-", 16},
 	{"sk-", 20}, {"sk_live_", 10}, {"sk_test_", 10}, {"rk_live_", 10}, {"rk_test_", 10}, {"whsec_", 20},

@@ -8,5 +8,10 @@ func KeysInJSON(doc []byte) (_ []byte, found bool) {
 	if text := string(doc); Keys(text) == text && !bytes.ContainsRune(doc, '\\') {
 		return doc, false
 	}
-	return Rewrite(doc, func(s Scalar) string { return Keys(s.Text) })
+	return Rewrite(doc, func(s Scalar) string {
+		if !s.Name && !s.Number && s.Text != "" && secretName(s.Field) {
+			return Marker
+		}
+		return Keys(s.Text)
+	})
 }

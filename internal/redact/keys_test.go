@@ -12,7 +12,7 @@ func keyCases() []string {
 	line := strings.Repeat("MIIEvQ+/", 8)
 	return []string{
 		"git push https://«ghp_" + tail + "»@example.test/a.git",
-		"procura revoke «pra_" + tail + "» «prh_" + tail + "».",
+		"procura revoke «pra_" + tail + "» «prh_" + tail + "» «prs_" + tail + "».",
 		`"line\n«sk-ant-` + tail + `»" next=a%3D«glpat-` + tail + "»",
 		"«AKIA" + "IOSFODNN7EXAMPLE» «ya29." + tail + "»",
 		"echo «eyJhbGciOiJub25lIn0.eyJzdWIiOiJhbmEifQ.c2ln».",
@@ -86,5 +86,12 @@ func BenchmarkKeys(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		Keys(`cd /src/app && git commit -m "Fix the login page" && go test ./... 2>&1 | tail -20`)
+	}
+}
+
+func TestKeysInJSON(t *testing.T) {
+	got, found := KeysInJSON([]byte(`{"user":{"password":"hunter2","name":"ana"},"run":"TOKEN=abc make","page_token":"p2"}`))
+	if want := `{"user":{"password":"[redacted]","name":"ana"},"run":"TOKEN=[redacted] make","page_token":"p2"}`; string(got) != want || !found {
+		t.Errorf("got %s", got)
 	}
 }

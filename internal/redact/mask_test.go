@@ -35,3 +35,10 @@ func TestMaskRefusesWhatIsNotJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestAResultThatNestsWithoutEndIsNotMasked(t *testing.T) {
+	result := strings.Repeat(`{"content":`, 5000) + "[]" + strings.Repeat("}", 5000)
+	if _, err := MaskResult([]byte(result), []string{"a"}); err == nil {
+		t.Error("it was read to its end")
+	}
+}

@@ -8,18 +8,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// ErrNotJSON is the error for a part of an MCP result whose fields cannot be found.
-var ErrNotJSON = errors.New("it has a part that is not JSON")
+// errNotJSON is the error for a part of an MCP result whose fields cannot be found.
+var errNotJSON = errors.New("it has a part that is not JSON")
 
 // MaskResult is [Mask] for an MCP result. It masks the structured content, each
 // text, and JSON that is quoted in those, but never the protocol's own fields.
 func MaskResult(result []byte, paths []string) ([]byte, error) {
-	return rewriteData(result, func(data []byte) ([]byte, error) { return maskNested(data, paths) })
+	return rewriteData(result, 0, func(data []byte) ([]byte, error) { return maskNested(data, paths) })
 }
 
 func maskNested(doc []byte, paths []string) (_ []byte, err error) {
 	if !IsJSON(doc) {
-		return nil, ErrNotJSON
+		return nil, errNotJSON
 	}
 	doc, _ = Rewrite(doc, func(s Scalar) string {
 		if !holdsJSON(s) {
@@ -55,16 +55,19 @@ func ResultData(result []byte) []byte {
 		}
 		return doc, nil
 	}
-	_, _ = rewriteData(result, add) // add has no errors
+	_, _ = rewriteData(result, 0, add) // add has no errors
 	return append(list, ']')
 }
 
 // rewriteData passes each piece of a server's own data in a result through change.
-func rewriteData(part jsontext.Value, change func([]byte) ([]byte, error)) (_ jsontext.Value, err error) {
+func rewriteData(part jsontext.Value, depth int, change func([]byte) ([]byte, error)) (_ jsontext.Value, err error) {
+	if depth > 8 { // each level reads all below it again
+		return nil, errors.New("it nests deeper than any result of the protocol")
+	}
 	var list []jsontext.Value
 	if part.Kind() == '[' && json.Unmarshal(part, &list) == nil {
 		for i := range list {
-			if list[i], err = rewriteData(list[i], change); err != nil {
+			if list[i], err = rewriteData(list[i], depth+1, change); err != nil {
 				return nil, err
 			}
 		}
@@ -77,7 +80,7 @@ func rewriteData(part jsontext.Value, change func([]byte) ([]byte, error)) (_ js
 	for name, value := range fields {
 		switch name {
 		case "content", "contents", "messages", "resource", "error":
-			fields[name], err = rewriteData(value, change)
+			fields[name], err = rewriteData(value, depth+1, change)
 		case "structuredContent", "_meta":
 			fields[name], err = change(value)
 		case "text", "message", "data", "blob", "description":
