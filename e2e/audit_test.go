@@ -116,7 +116,7 @@ func TestAuditVerifiesAgainstCheckpoints(t *testing.T) {
 	wantAuditExit(t, keyless.Run("audit", "verify", "--against", "kept"), 0, "(2), up to entry 7")
 	wantAuditExit(t, keyless.Run("audit", "verify", "--against", "none"), 1, "holds no checkpoint")
 	wantAuditExit(t, keyless.Run("audit", "verify", "--against", "none/.hidden"), 1, "not a checkpoint")
-	wantAuditExit(t, keyless.Run("audit", "verify", "--against", ""), 1, "reading a checkpoint")
+	wantAuditExit(t, keyless.Run("audit", "verify", "--against", ""), 2, "cannot be empty")
 
 	if err := os.WriteFile(database, older, 0o600); err != nil {
 		t.Fatal(err)

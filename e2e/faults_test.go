@@ -6,7 +6,9 @@ import (
 	"compress/gzip"
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -73,7 +75,7 @@ func TestFaultDamagedDatabase(t *testing.T) {
 		"not a database": bytes.Repeat([]byte("some other file\n"), 1000),
 	} {
 		f.WriteFile(path, string(damaged))
-		for _, r := range []testenv.Result{f.write(), f.Run("audit", "verify"), f.Run("backup", name)} {
+		for _, r := range []testenv.Result{f.write(), f.told(f.Run("audit", "verify")), f.told(f.Run("backup", name))} {
 			if r.Code != 1 || !strings.Contains(r.Stderr, "procura.db is damaged") {
 				t.Errorf("%s: %s", name, r)
 			}
@@ -147,6 +149,7 @@ func badReplies() map[string]http.HandlerFunc {
 		"reset": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		"hang":  func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 		"short": func(w http.ResponseWriter, _ *http.Request) { begin(w, "5000") },
+		"huge":  func(w http.ResponseWriter, _ *http.Request) { begin(w, "9000000000000") },
 		"drip": func(w http.ResponseWriter, r *http.Request) {
 			for begin(w, "100000"); r.Context().Err() == nil; time.Sleep(100 * time.Millisecond) {
 				fmt.Fprint(w, " ")
@@ -177,6 +180,7 @@ func TestFaultBadService(t *testing.T) {
 		"drip":  {"timed out", "done"},
 		"short": {"cut short", "done"},
 		"bomb":  {"over the limit", "done"},
+		"huge":  {"over the limit", "done"},
 	}
 	var callers sync.WaitGroup
 	commands := map[string]*testenv.Process{}
@@ -190,6 +194,9 @@ func TestFaultBadService(t *testing.T) {
 	}
 	if status, said := f.post(t.Context(), gate, "/s/short"); status != 0 {
 		t.Errorf("a stream that was cut short ended as if whole: %d %s", status, said)
+	}
+	if status, said := f.post(t.Context(), gate, "/s/reset"); status != http.StatusBadGateway {
+		t.Errorf("a stream that was reset got %d %s", status, said)
 	}
 	if status, said := f.post(t.Context(), gate, f.nextPath()); status != http.StatusOK {
 		t.Errorf("meanwhile a good call got %d %s", status, said)
@@ -235,14 +242,29 @@ func TestFaultCallerLeaves(t *testing.T) {
 	leave()
 
 	// Half a request is no request.
-	half, _ := http.NewRequest(http.MethodPost, gate+"/api/api/w/half", strings.NewReader("{}"))
-	half.ContentLength = 100
-	half.Header.Set("Authorization", "Bearer "+f.token)
-	if reply, err := http.DefaultClient.Do(half); err == nil {
-		t.Errorf("half a request got %s", reply.Status)
+	half, err := net.Dial("tcp", strings.TrimPrefix(gate, "http://"))
+	if err != nil {
+		t.Fatal(err)
 	}
+	defer half.Close()
+	fmt.Fprintf(half, "POST /api/api/w/half HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: 100\r\n\r\n{}", half.RemoteAddr(), f.token)
+	_ = half.(*net.TCPConn).CloseWrite()
+	if said, _ := io.ReadAll(half); !bytes.Contains(said, []byte("unexpected EOF")) {
+		t.Errorf("half a request got %s", said)
+	}
+
+	// A command's reader has left before the reply is printed.
+	reader, writer, err := os.Pipe()
+	if err != nil || reader.Close() != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	piped := f.Command("procura", "post", "api", "/w/piped")
+	piped.Stdout = writer
+	exitsWith(t, testenv.Start(t, piped).Wait(), 1)
+
 	exitsWith(t, f.told(server.Stop()), 0)
-	if admitted := f.held(); admitted["/w/left"]["status"] != 201.0 || len(admitted) != 2 {
+	if admitted := f.held(); admitted["/w/left"]["status"] != 201.0 || admitted["/w/piped"]["outcome"] != "done" || admitted["/s/left"]["error"] == nil || len(admitted) != 3 {
 		t.Errorf("the log has %v", admitted)
 	}
 }

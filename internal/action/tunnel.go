@@ -1,7 +1,11 @@
 package action
 
-// Tunnels is the built-in service of connections to hosts that are no service.
-const Tunnels = "tunnel"
+// Tunnels is the built-in service of connections to hosts that are no service,
+// and ToolConnect its one tool.
+const (
+	Tunnels     = "tunnel"
+	ToolConnect = "connect"
+)
 
 // A Tunnel asks for a connection whose contents the gate does not see, and to
 // which it adds no credential.

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/procura/procura/internal/action"
@@ -20,7 +21,7 @@ func (a Admin) Freeze(f grant.Freeze) error {
 		if err != nil {
 			return err
 		}
-		if err := checkFreeze(p, f); err != nil {
+		if err := CheckFreeze(p, f); err != nil {
 			return err
 		}
 		freezes, err := tx.Freezes()
@@ -34,32 +35,28 @@ func (a Admin) Freeze(f grant.Freeze) error {
 	})
 }
 
-func checkFreeze(p *policy.Policy, f grant.Freeze) error {
-	if f.Service == action.Shell || f.Service == "" && f.Tool == "" && (f.Scope == "" || policy.Intersect(grant.Patterns{f.Scope}, grant.Patterns{action.Shell + "*"}) != nil) {
-		return nil
+// CheckFreeze returns an error for a freeze that no action could match.
+func CheckFreeze(p *policy.Policy, f grant.Freeze) error {
+	tools := map[string][]*policy.Tool{action.Tunnels: {{Name: action.ToolConnect, Scope: action.Tunnels + ":" + action.ToolConnect}}}
+	for _, name := range []string{action.ToolExec, action.ToolRead, action.ToolWrite} {
+		tools[action.Shell] = append(tools[action.Shell], &policy.Tool{Name: name, Scope: action.Shell + ":" + name})
 	}
-	if f.Service != "" {
-		if _, problem := p.Service(f.Service); problem != nil {
-			return fmt.Errorf("nothing was frozen: %s", problem.Detail)
-		}
+	for _, s := range p.Services() {
+		tools[s.Name] = append(s.Tools(), &policy.Tool{}) // which only a freeze of the whole service matches
 	}
-	if f.Tool == "" && f.Scope == "" {
-		return nil
-	}
-	var names []string
-	for _, name := range p.ServiceNames() {
-		s, problem := p.Service(name)
-		if problem != nil {
-			return problem
-		}
-		for _, t := range s.Tools() {
-			if f.Stops(name, t.Name, t.Scope, action.Write) {
+	var known []string
+	for _, service := range slices.Sorted(maps.Keys(tools)) {
+		known = append(known, service)
+		for _, t := range tools[service] {
+			if f.Stops(service, t.Name, t.Scope, action.Write) {
 				return nil
 			}
-			names = append(names, t.Name, t.Scope)
+			if t.Name != "" && f.Tool+f.Scope != "" {
+				known = append(known, t.Name, t.Scope)
+			}
 		}
 	}
-	return fmt.Errorf("nothing was frozen: no tool in the policy is among %s%s", f, policy.Suggest(cmp.Or(f.Tool, f.Scope), names))
+	return fmt.Errorf("nothing was frozen: no tool is among %s%s", f, policy.Suggest(cmp.Or(f.Tool, f.Scope, f.Service), known))
 }
 
 // Unfreeze lifts the freeze that equals f, or with all every one. It returns

@@ -27,11 +27,12 @@ func (a *app) auditCommand() *cobra.Command {
 and one for each grant, approval, revocation, note and change of policy.`,
 		Example: "  procura audit -n 20 --table\n  procura audit --user ana --decision deny --since 7d",
 		Args:    cobra.NoArgs,
+		PreRunE: refuseEmpty,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, kind := range kinds {
 				q.Kinds = append(q.Kinds, action.Kind(kind))
 			}
-			if err := checkQuery(cmd, q); err != nil {
+			if err := checkQuery(q); err != nil {
 				return err
 			}
 			g, err := a.gate()
@@ -66,12 +67,7 @@ and one for each grant, approval, revocation, note and change of policy.`,
 }
 
 // checkQuery refuses a slip that would pass for "nothing happened", or for "all this did".
-func checkQuery(cmd *cobra.Command, q audit.Query) error {
-	for _, name := range []string{"user", "agent", "session", "credential", "action", "service", "decision", "kind"} {
-		if f := cmd.Flag(name); f != nil && f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
-			return usagef("--%s is empty", name)
-		}
-	}
+func checkQuery(q audit.Query) error {
 	if !slices.Contains([]action.Verdict{"", action.Allow, action.Ask, action.Deny}, q.Decision) {
 		return usagef("--decision is allow, ask or deny, not %q", q.Decision)
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,9 +39,10 @@ func (a *app) eraseCommand() *cobra.Command {
 and their grants' attributes and purposes. Who did what, and how it was decided, stays.`,
 		Example: "  procura audit erase --user ana",
 		Args:    cobra.NoArgs,
+		PreRunE: refuseEmpty,
 	}
 	cmd.RunE = a.asOwner(func(owner admin.Admin, _ []string) error {
-		if strings.TrimSpace(user) == "" {
+		if user == "" {
 			return usagef("say whose details to erase: --user USER")
 		}
 		erased, revoked, err := owner.EraseUser(cmd.Context(), user)

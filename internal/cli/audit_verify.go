@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/procura/procura/internal/audit"
 )
@@ -28,9 +26,10 @@ func (a *app) verifyCommand() *cobra.Command {
 elsewhere can show that the log's end was cut off, or that all of it was rewritten.`,
 		Example: "  procura audit verify --against checkpoints/\n  procura audit verify --export log.jsonl --key log.pub",
 		Args:    cobra.NoArgs,
+		PreRunE: refuseEmpty,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("export") && (export == "" || key == "") {
-				return usagef("--export takes a file, and needs --key with what `procura audit key` prints")
+			if export != "" && key == "" {
+				return usagef("--export needs --key with what `procura audit key` prints")
 			}
 			public, err := a.publicKey(key)
 			if err != nil {
@@ -72,7 +71,7 @@ func (a *app) verify(ctx context.Context, export, public string, against audit.A
 		if _, err := f.Seek(0, io.SeekStart); err != nil {
 			return nil, fmt.Errorf("%s is read twice, so it must be a file and not a pipe", export)
 		}
-		return transform.NewReader(f, unicode.BOMOverride(transform.Nop)), nil
+		return asText(f), nil
 	}, public, against)
 }
 

@@ -1,14 +1,19 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/redact"
 )
 
 // maxData bounds what -d reads from a file.
@@ -87,12 +92,18 @@ func (a *app) callCommand() *cobra.Command {
 	return cmd
 }
 
-// data returns the bytes that an argument stands for.
+// data returns the bytes that an argument stands for. A file of JSON is text,
+// however it was saved; any other is an upload, and stays as it is.
 func (a *app) data(arg string) ([]byte, error) {
-	if path, ok := strings.CutPrefix(arg, "@"); ok || arg == "-" {
-		return a.readFile(path, maxData)
+	path, isFile := strings.CutPrefix(arg, "@")
+	if !isFile && arg != "-" {
+		return []byte(arg), nil
 	}
-	return []byte(arg), nil
+	data, err := a.readWith(readUpTo, path, maxData)
+	if text, _ := io.ReadAll(asText(bytes.NewReader(data))); !bytes.Equal(text, data) && redact.IsJSON(text) {
+		return text, err
+	}
+	return data, err
 }
 
 // call makes one call and prints its reply.
@@ -108,6 +119,7 @@ func (a *app) call(ctx context.Context, act *action.Action, flags callFlags) err
 	if err != nil {
 		return err
 	}
+	signal.Ignore(syscall.SIGPIPE) // a reader that has left must not end this process before it logs the outcome
 	return a.printReply(out, act, reply)
 }
 

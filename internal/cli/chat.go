@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/procura/procura"
 	"github.com/procura/procura/internal/action"
@@ -80,7 +78,7 @@ func (a *app) chat(ctx context.Context, agent *chat.Agent) error {
 	if isTerminal(a.stdin) {
 		agent.Caller.Waiting = func(p *action.Problem) { a.notef("procura: %s", p.Detail) }
 	} else {
-		in = bufio.NewScanner(transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop)))
+		in = bufio.NewScanner(asText(a.stdin))
 	}
 	for in.Buffer(nil, policy.MaxShellArgs); ; {
 		if isTerminal(a.stdin) {

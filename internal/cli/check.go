@@ -10,8 +10,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
@@ -77,7 +75,7 @@ func check(c *gate.Command, settings policy.Shell) checked {
 func (a *app) checkLines(here gate.Command, settings policy.Shell) error {
 	out := bufio.NewWriter(a.stdout)
 	defer out.Flush()
-	in := bufio.NewScanner(transform.NewReader(flushingReader{a.stdin, out}, unicode.BOMOverride(transform.Nop)))
+	in := bufio.NewScanner(asText(flushingReader{a.stdin, out}))
 	in.Buffer(nil, policy.MaxShellArgs)
 	n := 1
 	for ; in.Scan(); n++ {

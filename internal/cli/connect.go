@@ -39,6 +39,7 @@ With --auth oauth it is the client's secret, and a second line may give a refres
   procura connect my-service --url https://api.example.com --allow 'GET /items?limit,page'
   procura connect my-service < new-token.txt`,
 		Args:              exactly(1),
+		PreRunE:           refuseEmpty,
 		ValidArgsFunction: a.completeService,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			f.Name = args[0]
@@ -207,6 +208,7 @@ func (a *app) disconnectCommand() *cobra.Command {
 		Short:             "Remove a service and its secrets",
 		Example:           "  procura disconnect my-service",
 		Args:              exactly(1),
+		PreRunE:           refuseEmpty,
 		ValidArgsFunction: a.completeService,
 		RunE: a.asOwner(func(owner admin.Admin, args []string) error {
 			if err := owner.Disconnect(args[0], user); err != nil {

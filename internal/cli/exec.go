@@ -15,7 +15,6 @@ import (
 	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/hook"
 	"github.com/procura/procura/internal/launch"
-	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/redact"
 )
 
@@ -53,24 +52,6 @@ func oneCommand(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("give the command as one quoted string: %s 'ls -l'", cmd.CommandPath())
 	}
 	return nil
-}
-
-// An approvalFlag is the name of one of the four policies, or empty.
-type approvalFlag string
-
-func (f *approvalFlag) String() string { return string(*f) }
-func (f *approvalFlag) Type() string   { return "POLICY" }
-
-func (f *approvalFlag) Set(name string) error {
-	if !slices.Contains(policy.Approvals(), name) {
-		return fmt.Errorf("it must be one of %s", strings.Join(policy.Approvals(), ", "))
-	}
-	*f = approvalFlag(name)
-	return nil
-}
-
-func addApprovalFlag(cmd *cobra.Command, name *string) {
-	cmd.Flags().Var((*approvalFlag)(name), "approval", "also apply this policy, where it is stricter than the owner's: "+strings.Join(policy.Approvals(), ", "))
 }
 
 // addHookFlags adds what a hook passes on when it rewrites a command. None of

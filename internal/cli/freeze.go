@@ -9,7 +9,6 @@ import (
 	"github.com/procura/procura/internal/grant"
 )
 
-// addFreezeFlags refuses an empty value, which would stand for everything.
 func addFreezeFlags(cmd *cobra.Command, f *grant.Freeze) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -17,14 +16,6 @@ func addFreezeFlags(cmd *cobra.Command, f *grant.Freeze) {
 	flags.StringVar(&f.Tool, "tool", "", "only this tool")
 	flags.StringVar(&f.Scope, "scope", "", "only this scope, exact or ending in *")
 	flags.BoolVar(&f.Writes, "writes", false, "only what is not a read")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		for name, value := range map[string]string{"service": f.Service, "tool": f.Tool, "scope": f.Scope} {
-			if flags.Changed(name) && value == "" {
-				return usagef("--%s cannot be empty", name)
-			}
-		}
-		return nil
-	}
 }
 
 func (a *app) freezeCommand() *cobra.Command {
@@ -37,8 +28,9 @@ func (a *app) freezeCommand() *cobra.Command {
 		Short:   "Pause all actions, or some, at once; grants stay as they are",
 		Example: "  procura freeze --writes\n  procura freeze --service shop --tool start_return\n  procura freeze --incident cred_k3vq7w2m5xh4b6zd",
 		Args:    exactly(0),
+		PreRunE: refuseEmpty,
 		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
-			if cmd.Flags().Changed("incident") {
+			if incident != "" {
 				return a.freezeIncident(cmd.Context(), owner, incident, copyTo)
 			}
 			if copyTo != "" {
@@ -77,6 +69,7 @@ func (a *app) unfreezeCommand() *cobra.Command {
 		Short:   "Lift the freeze that was made with the same flags",
 		Example: "  procura unfreeze --writes\n  procura unfreeze --all",
 		Args:    exactly(0),
+		PreRunE: refuseEmpty,
 		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
 			lifted, left, err := owner.Unfreeze(f, all)
 			if err != nil {

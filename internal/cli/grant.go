@@ -29,15 +29,12 @@ func addGrantFlags(flags *pflag.FlagSet, s *grant.Spec) {
 	flags.Int64Var(&s.Uses, "uses", 0, "the most actions that it allows (default: no limit)")
 }
 
-// checkGrantFlags refuses a zero that would otherwise pass for "left out".
+// checkGrantFlags refuses a zero or an empty value, which would otherwise pass for "left out".
 func checkGrantFlags(flags *pflag.FlagSet, s grant.Spec) error {
-	if flags.Changed("ttl") && s.Life <= 0 || flags.Changed("uses") && s.Uses <= 0 {
-		return usagef("--ttl and --uses must be above zero")
+	if flags.Changed("uses") && s.Uses <= 0 {
+		return usagef("--uses must be above zero")
 	}
-	if flags.Changed("service") && len(s.Services) == 0 || flags.Changed("scope") && len(s.Scopes) == 0 {
-		return usagef("--service and --scope cannot be empty")
-	}
-	return nil
+	return noneEmpty(flags)
 }
 
 func (a *app) grantCommand() *cobra.Command {
@@ -98,6 +95,7 @@ func (a *app) grantsCommand() *cobra.Command {
 		Short:   "List the grants in force",
 		Example: "  procura grants --user ana",
 		Args:    exactly(0),
+		PreRunE: refuseEmpty,
 		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
 			grants, err := owner.Grants(sel, all)
 			if err != nil {
@@ -151,8 +149,9 @@ The ID "local" stands for your calls without a token; they stay refused until "p
 With PROCURA_TOKEN set, end a grant that was delegated from that one.`,
 		Example: "  procura revoke cred_k3vq7mzd2hx4ta6b\n  procura revoke --user ana",
 		Args:    between(0, 1),
+		PreRunE: refuseEmpty,
 		RunE: a.asOwner(func(owner admin.Admin, args []string) error {
-			if sel.ID = strings.Join(args, ""); sel == (store.Selector{}) {
+			if sel.ID = strings.Join(args, ""); sel == (store.Selector{}) || len(args) == 1 && sel.ID == "" {
 				return usagef("say what to revoke: an ID, --session, --user or --agent")
 			}
 			if sel.ID == grant.LocalAgent || sel == (store.Selector{Agent: grant.LocalAgent}) {

@@ -14,30 +14,44 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// readText reads up to limit bytes of text as editors and shells save it: with
-// or without a byte order mark, in UTF-8 or UTF-16.
+// asText reads text as editors and shells save it: with or without a byte order
+// mark, in UTF-8 or UTF-16.
+func asText(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
+
 func readText(r io.Reader, what string, limit int64) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), limit+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", what, err)
-	}
-	if int64(len(text)) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d bytes", what, limit)
-	}
-	return text, nil
+	return readUpTo(asText(r), what, limit)
 }
 
-// readFile is readText for a path, where "-" is the standard input.
+// readUpTo refuses more than limit, which is a whole number of KiB.
+func readUpTo(r io.Reader, what string, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("reading %s: %w", what, err)
+	case int64(len(data)) <= limit:
+		return data, nil
+	case limit < 1<<20:
+		return nil, fmt.Errorf("%s is larger than the limit of %d KiB", what, limit>>10)
+	}
+	return nil, fmt.Errorf("%s is larger than the limit of %d MiB", what, limit>>20)
+}
+
+// readFile is readText for a path.
 func (a *app) readFile(path string, limit int64) ([]byte, error) {
+	return a.readWith(readText, path, limit)
+}
+
+// readWith opens a path for read. "-" is the standard input.
+func (a *app) readWith(read func(io.Reader, string, int64) ([]byte, error), path string, limit int64) ([]byte, error) {
 	if path == "-" {
-		return readText(a.stdin, "the standard input", limit)
+		return read(a.stdin, "the standard input", limit)
 	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return readText(f, path, limit)
+	return read(f, path, limit)
 }
 
 // ask puts a question on the terminal and returns the line that answers it.

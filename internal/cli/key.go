@@ -69,6 +69,7 @@ func (a *app) keyRotateCommand() *cobra.Command {
 		Short:   "Seal every secret with another key, while the gate runs",
 		Example: "  procura key rotate\n  procura key rotate --to \"$(procura key add)\"",
 		Args:    exactly(0),
+		PreRunE: refuseEmpty,
 	}
 	cmd.RunE = a.asOwner(func(owner admin.Admin, _ []string) error {
 		if _, err := owner.Gate.Vault.Key(); err != nil { // before another is made

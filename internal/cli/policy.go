@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -12,9 +11,6 @@ import (
 	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/policy"
 )
-
-// maxPolicyFile is above the policy's own limit, so that one names the cause.
-const maxPolicyFile = 32 << 20
 
 func (a *app) applyCommand() *cobra.Command {
 	var force, dryRun bool
@@ -62,9 +58,11 @@ func (a *app) applyCommand() *cobra.Command {
 	return cmd
 }
 
+func (a *app) readYAML(path string) ([]byte, error) { return a.readFile(path, policy.MaxDocument) }
+
 // readPolicy parses a policy file. The files that it names are relative to it.
 func (a *app) readPolicy(path string) (*policy.Policy, error) {
-	src, err := a.readFile(path, maxPolicyFile)
+	src, err := a.readYAML(path)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +70,7 @@ func (a *app) readPolicy(path string) (*policy.Policy, error) {
 		if !filepath.IsAbs(name) {
 			name = filepath.Join(filepath.Dir(path), name)
 		}
-		return os.ReadFile(name)
+		return a.readFile(name, maxCAFile)
 	})
 }
 

@@ -28,7 +28,7 @@ func (a *app) bundleCommand() *cobra.Command {
 				return usagef("name a session; `procura review` lists them")
 			}
 			g, err := a.gate()
-			if err = cmp.Or(checkQuery(cmd, q), err); err != nil {
+			if err = cmp.Or(checkQuery(q), err); err != nil {
 				return err
 			}
 			b, err := replay.Make(cmd.Context(), g, q)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
@@ -75,7 +76,9 @@ func (a *app) printReply(out *download, act *action.Action, reply *gate.Reply) e
 	default:
 		_, err = io.Copy(a.stdout, body)
 	}
-	if err != nil {
+	if errors.Is(err, syscall.EPIPE) { // as with `| head`
+		return exitFailure
+	} else if err != nil {
 		return fmt.Errorf("the reply is incomplete: %w", err)
 	}
 	if failed {

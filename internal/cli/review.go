@@ -20,12 +20,6 @@ import (
 // listedSessions is how many sessions of one trajectory the text names.
 const listedSessions = 20
 
-// addPeriodFlags adds --since and --until.
-func addPeriodFlags(cmd *cobra.Command, q *audit.Query) {
-	cmd.Flags().Var(timeFlag{&q.Since}, "since", "from this time, date, or duration ago (7d)")
-	cmd.Flags().Var(timeFlag{&q.Until}, "until", "up to this time, date, or duration ago")
-}
-
 func (a *app) reviewCommand() *cobra.Command {
 	var q audit.Query
 	var asJSON bool
@@ -37,9 +31,10 @@ func (a *app) reviewCommand() *cobra.Command {
 With --min or --max, exit 1 if a metric is beyond its threshold.`,
 		Example: "  procura review --since 7d\n  procura review --max bypass_rate=0 --max unauthorized_executed=0 --min completion_rate=0.8",
 		Args:    exactly(0),
+		PreRunE: refuseEmpty,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			thresholds, err := parseThresholds(least, most)
-			if err = cmp.Or(err, checkQuery(cmd, q)); err != nil {
+			if err = cmp.Or(err, checkQuery(q)); err != nil {
 				return err
 			}
 			g, err := a.gate()

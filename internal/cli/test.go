@@ -86,7 +86,7 @@ func (a *app) readSuite(dir, policyFile string) (*policytest.Suite, error) {
 	if err != nil {
 		return nil, err
 	}
-	return policytest.Load(dir, p, a.readPolicy)
+	return policytest.Load(dir, p, a.readYAML, a.readPolicy)
 }
 
 func (a *app) writeReport(report *policytest.Report, out testOutput) error {

@@ -69,28 +69,12 @@ func (d decoder) decode(n *yaml.Node, where string, v reflect.Value) {
 	case *int:
 		*to = d.number(n, 0, 1_000_000_000)
 	case *time.Duration:
-		var err error
-		if *to, err = time.ParseDuration(n.Value); err != nil || *to <= 0 {
-			d.fail(n, "expected a length of time such as 90s, 10m or 48h, not %s", quote(n.Value))
-		}
+		*to = d.duration(n)
 	case *time.Time:
 		*to = d.instant(n)
 	default:
 		d.decodeKind(n, where, v)
 	}
-}
-
-// instant reads an ISO 8601 time. One without an offset is in UTC, as `now` is.
-func (d decoder) instant(n *yaml.Node) time.Time {
-	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
-		for _, zone := range []string{"Z07:00", "Z0700", ""} {
-			if t, err := time.Parse(time.DateOnly+clock+zone, strings.Replace(n.Value, " ", "T", 1)); err == nil {
-				return t
-			}
-		}
-	}
-	d.fail(n, "expected a time such as 2027-01-04T10:00:00Z or 2027-01-04T10:00:00+01:00, not %s", quote(n.Value))
-	return time.Time{}
 }
 
 func (d decoder) decodeKind(n *yaml.Node, where string, v reflect.Value) {

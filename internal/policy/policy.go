@@ -197,6 +197,17 @@ func (p *Policy) YAML() []byte { return p.text }
 // ServiceNames lists the services in order of name.
 func (p *Policy) ServiceNames() []string { return slices.Sorted(maps.Keys(p.services)) }
 
+// Services returns the services in order of name. One that is damaged takes no
+// calls, and is left out.
+func (p *Policy) Services() (all []*Service) {
+	for _, name := range p.ServiceNames() {
+		if s, err := p.services[name](); err == nil {
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
 // Service returns the service of that name.
 func (p *Policy) Service(name string) (*Service, *action.Problem) {
 	decode, ok := p.services[name]

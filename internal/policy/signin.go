@@ -202,15 +202,6 @@ func (r *reader) texts(n *yaml.Node, reserved ...string) map[string]string {
 	return all
 }
 
-func (r *reader) durationTo(to *time.Duration) func(*yaml.Node) {
-	return func(n *yaml.Node) {
-		var err error
-		if *to, err = time.ParseDuration(n.Value); err != nil || *to <= 0 {
-			r.fail(n, "expected a length of time such as 90s or 10m, not %s", quote(n.Value))
-		}
-	}
-}
-
 // claimRule reads a condition that can read claims, and nothing else.
 func (r *reader) claimRule(n *yaml.Node, name string) *Expr {
 	e := &Expr{Name: name, Source: r.text(n)}

@@ -16,7 +16,7 @@ func (c *Call) IsTunnel() bool { return c.Service == action.Tunnels }
 
 // matchTunnel is Match for a tunnel. It counts as a write: anything can leave through it.
 func matchTunnel(t *action.Tunnel, call *Call) (problem *action.Problem) {
-	call.Service, call.Tool, call.Scope, call.Effect = action.Tunnels, "connect", action.Tunnels+":connect", action.Write
+	call.Service, call.Tool, call.Scope, call.Effect = action.Tunnels, action.ToolConnect, action.Tunnels+":"+action.ToolConnect, action.Write
 	call.Resource = clip(t.Address, 300)
 	host, port, err := net.SplitHostPort(t.Address)
 	addr, _ := netip.ParseAddr(host)

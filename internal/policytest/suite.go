@@ -20,6 +20,8 @@ const (
 	// sharedName is the file whose tags, defaults and records hold for all others.
 	sharedName = "shared"
 	maxErrors  = 10
+	// maxTests bounds what matrices multiply out to.
+	maxTests = 100_000
 )
 
 // The kinds of test.
@@ -60,9 +62,9 @@ type grid struct {
 	cells             [][]*test
 }
 
-// Load reads the test files in dir/tests. readPolicy reads the policies that
-// scenarios switch to.
-func Load(dir string, p *policy.Policy, readPolicy func(path string) (*policy.Policy, error)) (*Suite, error) {
+// Load reads the test files in dir/tests. readFile bounds their size, and readPolicy
+// reads the policies that scenarios switch to.
+func Load(dir string, p *policy.Policy, readFile func(path string) ([]byte, error), readPolicy func(path string) (*policy.Policy, error)) (*Suite, error) {
 	paths, err := testFiles(filepath.Join(dir, testsFolder))
 	if err != nil {
 		return nil, err
@@ -70,7 +72,11 @@ func Load(dir string, p *policy.Policy, readPolicy func(path string) (*policy.Po
 	l := &loader{Suite: &Suite{dir: dir, policy: p, switched: map[string]*policy.Policy{}}, readPolicy: readPolicy}
 	shared := new(File)
 	for _, path := range paths {
-		f, err := readFile(path)
+		src, err := readFile(path)
+		if err != nil {
+			return nil, err
+		}
+		f, err := Parse(path, src)
 		if err != nil && isShared(dir, path) {
 			return nil, err // every other file would fail for want of it
 		} else if err != nil {
@@ -117,14 +123,6 @@ func testFiles(folder string) (paths []string, err error) {
 		return nil
 	})
 	return paths, err
-}
-
-func readFile(path string) (*File, error) {
-	src, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(path, src)
 }
 
 // A loader turns files into tests, and collects their faults.
@@ -207,6 +205,10 @@ func (l *loader) addMatrix(m Matrix) {
 	g := &grid{name: cmp.Or(m.Name, "Who may do what")}
 	if len(m.Actions) == 0 || len(m.Subjects) == 0 {
 		l.fail(m.Line, "a matrix needs `actions` and `subjects`")
+	}
+	if len(l.tests)+len(m.Actions)*len(m.Subjects) > maxTests {
+		l.fail(m.Line, "with its matrices, a folder may hold up to %d tests; split it", maxTests)
+		return
 	}
 	for _, a := range m.Actions {
 		g.actions = l.addName(g.actions, cmp.Or(a.Name, a.action()), a.Line)

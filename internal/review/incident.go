@@ -8,7 +8,6 @@ import (
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/admin"
 	"github.com/procura/procura/internal/grant"
-	"github.com/procura/procura/internal/policy"
 )
 
 // An Incident is what Contain did, and what the credential had touched by then.
@@ -51,7 +50,7 @@ func Contain(ctx context.Context, owner admin.Admin, id string) (*Incident, erro
 		return in, err
 	}
 	for _, f := range kinds {
-		if !offers(p, f) {
+		if f.Tool == "" || admin.CheckFreeze(p, f) != nil { // no such tool: it is refused anyway
 			continue
 		}
 		if failed := owner.Freeze(f); failed != nil {
@@ -61,10 +60,4 @@ func Contain(ctx context.Context, owner admin.Admin, id string) (*Incident, erro
 		}
 	}
 	return in, err
-}
-
-// offers reports whether the policy has the tool. Any other is refused anyway.
-func offers(p *policy.Policy, f grant.Freeze) bool {
-	s, problem := p.Service(f.Service)
-	return f.Tool != "" && (f.Service == action.Shell || problem == nil && s.Tool(f.Tool) != nil)
 }

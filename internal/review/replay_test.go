@@ -189,7 +189,7 @@ func TestEachCallBecomesATestThatPasses(t *testing.T) {
 		scenarios += len(file.Scenarios)
 		w.must(os.WriteFile(filepath.Join(dir, "tests", r.ActionID+".yaml"), text, 0o600))
 	}
-	suite, err := policytest.Load(dir, w.parse(w.policy), nil)
+	suite, err := policytest.Load(dir, w.parse(w.policy), os.ReadFile, nil)
 	w.must(err)
 	report, err := suite.Run(t.Context(), policytest.Options{})
 	if w.must(err); !report.OK() || scenarios != 1 {
