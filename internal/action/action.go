@@ -2,7 +2,11 @@
 // for, what is decided, and how a refusal is told.
 package action
 
-import "net/http"
+import (
+	"crypto/rand"
+	"net/http"
+	"strings"
+)
 
 // Kind is the kind of an action, or of another entry in the log.
 type Kind string
@@ -107,3 +111,26 @@ const (
 	Unknown   Outcome = "unknown"
 	HandedOff Outcome = "handed_off"
 )
+
+// NewID returns a random identifier of 80 bits, such as "act_k3vq…".
+func NewID(prefix string) string {
+	return prefix + "_" + strings.ToLower(rand.Text()[:16])
+}
+
+// Tunnels is the built-in service of connections to hosts that are no service,
+// and ToolConnect its one tool.
+const (
+	Tunnels     = "tunnel"
+	ToolConnect = "connect"
+)
+
+// A Tunnel asks for a connection whose contents the gate does not see, and to
+// which it adds no credential.
+type Tunnel struct {
+	// Address is HOST:PORT.
+	Address string `json:"address"`
+	// Approval is a policy to apply besides the owner's.
+	Approval string `json:"approval,omitempty"`
+	// Profile says that the owner's command, which started the agent, lists the host.
+	Profile bool `json:"profile,omitzero"`
+}

@@ -27,9 +27,7 @@ func (a Admin) SetProviderSecret(s *policy.SignIn, secret string) error {
 	if err != nil {
 		return err
 	}
-	return a.Gate.Store.Update(func(tx *store.Tx) error {
-		return errors.Join(tx.PutSecret(row), a.recordSecret(tx, "stored", row))
-	})
+	return a.Gate.Store.Update(func(tx *store.Tx) error { return a.putSecret(tx, row) })
 }
 
 // ConsentService returns a service to which the person may connect an account by consent.
@@ -59,7 +57,5 @@ func (v *Visitor) Consented(ctx context.Context, s *policy.Service, code upstrea
 	if err != nil {
 		return err
 	}
-	return v.update(audit.KindSecret, func(tx *store.Tx) error {
-		return errors.Join(tx.PutSecret(row), v.admin.recordSecret(tx, "stored", row))
-	})
+	return v.update(audit.KindSecret, func(tx *store.Tx) error { return v.admin.putSecret(tx, row) })
 }

@@ -102,7 +102,15 @@ func (a Admin) recordAnswer(tx *store.Tx, approval *action.Approval) error {
 		return err
 	}
 	leaf := audit.About(audit.KindApproval, chain[0])
-	leaf.Event, leaf.By, leaf.ApprovalID = string(approval.Status), a.By, approval.ID
+	leaf.Event, leaf.ApprovalID = string(approval.Status), approval.ID
 	leaf.Audience, leaf.Tool, leaf.Scope, leaf.PolicyVersion = approval.Service, approval.Tool, approval.Scope, approval.PolicyVersion
-	return audit.Record(tx, leaf, leaf.Event+" by "+a.By, map[string]string{"digest": approval.Digest})
+	return a.record(tx, leaf, map[string]string{"digest": approval.Digest})
+}
+
+// Answerable returns the oldest approvals that keep accepts and that can still
+// be answered, at most limit of them.
+func (a Admin) Answerable(keep func(*action.Approval) bool, limit int) (open []*action.Approval, err error) {
+	all, err := a.Pending()
+	all = slices.DeleteFunc(all, func(q *action.Approval) bool { return !keep(q) })
+	return all[:min(len(all), limit)], err
 }

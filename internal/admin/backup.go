@@ -73,7 +73,7 @@ func (a Admin) Restore(ctx context.Context, file io.Reader) (done Restored, err 
 		return done, err
 	}
 	record := func(tx *store.Tx) error {
-		return a.recordStore(tx, "restored", done)
+		return a.record(tx, audit.Leaf{Kind: audit.KindStore, Event: "restored"}, done)
 	}
 	done.Whole = true
 	if err := backup.CopyTo(a.Gate.Store, record); !errors.Is(err, store.ErrNotEmpty) {
@@ -192,19 +192,12 @@ func (a Admin) Import(ctx context.Context, home string) (entries int64, err erro
 	}
 	err = old.MoveTo(a.Gate.Store, func(tx *store.Tx) error {
 		entries = tx.Head.Size
-		return a.recordStore(tx, "moved", map[string]string{"from": home})
+		return a.record(tx, audit.Leaf{Kind: audit.KindStore, Event: "moved"}, map[string]string{"from": home})
 	})
 	if errors.Is(err, store.ErrNotEmpty) {
 		return 0, fmt.Errorf("the home cannot move into %s: %w; name a new database", a.Gate.Store, err)
 	}
 	return entries, err
-}
-
-// RotateKey seals every secret with another key.
-func (a Admin) RotateKey(ctx context.Context, to *vault.Key) error {
-	return a.Gate.Vault.Rotate(ctx, to, func(tx *store.Tx) error {
-		return a.recordStore(tx, "key_rotated", map[string]string{"key_id": to.ID})
-	})
 }
 
 // SetUpRole prepares the PostgreSQL role that nodes serve as, and returns its
@@ -216,8 +209,4 @@ func (a Admin) SetUpRole(role string) (password string, err error) {
 		return err
 	})
 	return password, err
-}
-
-func (a Admin) recordStore(tx *store.Tx, event string, data any) error {
-	return audit.Record(tx, audit.Leaf{Kind: audit.KindStore, Event: event, By: a.By}, event+" by "+a.By, data)
 }

@@ -56,9 +56,6 @@ func (b Bearer) check(v *store.View) error {
 	return err
 }
 
-// Name is the name that the owner gave the host.
-func (h Host) Name() string { return h.host.Name }
-
 // Exchange mints a grant for the user of a token, and returns its scopes. The
 // agent may be left out if the host has only one.
 func (h Host) Exchange(b Bearer, spec grant.Spec) (issued gate.Issued, scopes grant.Patterns, err error) {

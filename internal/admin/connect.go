@@ -6,15 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode"
 
-	"github.com/procura/procura/internal/audit"
-	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/store"
 	"github.com/procura/procura/internal/upstream"
-	"github.com/procura/procura/internal/vault"
 )
 
 // A Connection adds a service to the policy, or changes one. What is left empty
@@ -37,16 +32,6 @@ type Connection struct {
 	OAuth upstream.OAuthSpec
 	// User, if set, is the one user whose calls the secret serves.
 	User string
-}
-
-// Credentials are what the owner enters. Secret is the token, the password or
-// the OAuth client's secret.
-type Credentials struct {
-	Secret string
-	// Email is the name to log in with, for auth: login.
-	Email string
-	// RefreshToken is for auth: oauth; without one, the client's own rights are used.
-	RefreshToken string
 }
 
 func (c Connection) edit(e *policy.Editor, current *policy.Policy) error {
@@ -123,15 +108,6 @@ func (a Admin) Draft(c Connection) (*policy.Service, error) {
 	return service, err
 }
 
-// NeedsSecret reports whether the owner has to enter a secret for a service.
-func NeedsSecret(s *policy.Service) bool { return s.Auth != "none" && s.Auth != "delegated" }
-
-// Connected reports whether a secret is stored that fits the service as it is.
-func (a Admin) Connected(s *policy.Service, user string) (bool, error) {
-	row, err := a.Gate.Store.Secret(s.Name, user)
-	return row != nil && row.Binding == s.Binding(), err
-}
-
 // Connect stores a connection and its secret together, or neither. With nil
 // credentials, the stored secret stays. It returns the changes to the policy.
 func (a Admin) Connect(ctx context.Context, c Connection, entered *Credentials) (changes []string, err error) {
@@ -161,56 +137,13 @@ func (a Admin) Connect(ctx context.Context, c Connection, entered *Credentials) 
 			return err
 		}
 		for _, row := range rows {
-			if err := errors.Join(tx.PutSecret(row), a.recordSecret(tx, "stored", row)); err != nil {
+			if err := a.putSecret(tx, row); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
 	return changes, err
-}
-
-// seal turns what was entered into the secret to keep: for a login, only its token.
-func (a Admin) seal(ctx context.Context, s *policy.Service, user string, in Credentials) (*store.Secret, error) {
-	forGit := s.Auth == "basic:x-access-token"                               // how a forge takes a token from git
-	if forGit || s.Auth != "login" && !strings.HasPrefix(s.Auth, "basic:") { // a password may end in a space
-		in.Secret = strings.TrimSpace(in.Secret)
-	}
-	if forGit || s.Auth == "bearer" { // as copied from a header; the gate adds the scheme
-		in.Secret = strings.TrimPrefix(in.Secret, "Bearer ")
-	}
-	switch {
-	case in.Secret == "" && in.RefreshToken == "":
-		return nil, errors.New("the secret is empty; for a service that takes none, pass --auth none")
-	case strings.ContainsFunc(in.Secret, unicode.IsControl):
-		return nil, errors.New("the secret holds a line break or another control character: enter it alone, on one line")
-	}
-	if _, err := a.Gate.Vault.Key(); err != nil { // before a refresh token is spent
-		return nil, err
-	}
-	secret := vault.Secret{Value: in.Secret}
-	var err error
-	switch {
-	case s.ByConsent() && user == "":
-		secret = vault.Secret{ClientSecret: in.Secret}
-	case s.ByConsent(): // a token of the user's own, in place of their consent
-		secret.Refresh = strings.TrimSpace(in.RefreshToken)
-	case s.Auth == "login":
-		var token upstream.Token
-		token, err = a.Gate.Upstream.Login(ctx, gate.TargetOf(s), upstream.LoginSpec(s.Login), in.Email, in.Secret)
-		secret = vault.Secret{Value: token.Access, Expires: token.Expires}
-	case s.Auth == "oauth":
-		secret, err = a.Gate.ExchangeOAuth(ctx, s, vault.Secret{ClientSecret: in.Secret, Refresh: strings.TrimSpace(in.RefreshToken)})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("signing in to %s: %w", s.Name, err)
-	}
-	return a.Gate.Vault.Seal(vault.Slot{Service: s.Name, User: user, Binding: s.Binding()}, secret)
-}
-
-func (a Admin) recordSecret(tx *store.Tx, event string, row *store.Secret) error {
-	leaf := audit.Leaf{Kind: audit.KindSecret, Event: event, By: a.By, Audience: row.Service, User: row.User}
-	return audit.Record(tx, leaf, fmt.Sprintf("secret %s by %s", event, a.By), nil)
 }
 
 // Disconnect removes a service from the policy, with all of its secrets. If a
@@ -253,37 +186,23 @@ func (a Admin) Disconnect(name, user string) error {
 	})
 }
 
-func (a Admin) removeSecrets(tx *store.Tx, services []string, user string) (removed bool, err error) {
-	rows, err := tx.Secrets()
+// ConnectWhole is Connect for a form. It refuses a change that would leave the
+// service without a secret that fits, and leaves each user's own secret to them.
+func (a Admin) ConnectWhole(ctx context.Context, c Connection, entered *Credentials) ([]string, error) {
+	if entered != nil {
+		return a.Connect(ctx, c, entered)
+	}
+	c.User = a.By // nothing is stored for them
+	s, err := a.Draft(c)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	for _, row := range rows {
-		if !slices.Contains(services, row.Service) || vault.IsOwn(row) || user != "" && row.User != user {
-			continue
-		}
-		removed = true
-		if err := errors.Join(tx.DeleteSecret(row.Service, row.User), a.recordSecret(tx, "removed", row)); err != nil {
-			return false, err
-		}
+	connected, err := a.Connected(s, "")
+	if err != nil {
+		return nil, err
 	}
-	return removed, nil
-}
-
-// Unconnected returns the services that lack the shared secret that they need.
-func (a Admin) Unconnected(p *policy.Policy) (names []string, err error) {
-	for _, name := range p.ServiceNames() {
-		s, problem := p.Service(name)
-		if problem != nil {
-			return nil, problem
-		}
-		connected, err := a.Connected(s, "")
-		if err != nil {
-			return nil, err
-		}
-		if NeedsSecret(s) && !s.PerUser && !connected {
-			names = append(names, name)
-		}
+	if NeedsSecret(s) && !s.PerUser && !connected {
+		return nil, fmt.Errorf("enter the secret of %s: a stored one serves only the address and sign-in that it was entered for", s.Name)
 	}
-	return names, nil
+	return a.Connect(ctx, c, nil)
 }

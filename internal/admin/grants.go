@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,9 +24,7 @@ func (a Admin) Grant(spec grant.Spec, host string) (issued gate.Issued, err erro
 	if err := spec.Check(); err != nil {
 		return issued, noGrant(action.InvalidRequest, "%v", err)
 	}
-	if spec.User.Issuer == "" {
-		spec.User.Issuer = grant.OwnerIssuer
-	}
+	spec.User.Issuer = cmp.Or(spec.User.Issuer, grant.OwnerIssuer)
 	err = a.Gate.Store.Update(func(tx *store.Tx) error {
 		issued, err = a.issue(tx, spec, host)
 		return err

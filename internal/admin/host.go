@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -110,9 +111,7 @@ func (h Host) Grant(spec grant.Spec) (issued gate.Issued, err error) {
 
 // mint makes one of the host's grants, if checkUser lets it.
 func (h Host) mint(spec grant.Spec, checkUser func(*store.View) error) (issued gate.Issued, err error) {
-	if spec.Session == "" {
-		spec.Session = action.NewID("ses")
-	}
+	spec.Session = cmp.Or(spec.Session, action.NewID("ses"))
 	err = h.update(audit.Leaf{Kind: audit.KindGrant, Event: "refused"}, func(tx *store.Tx) error {
 		switch _, others, err := h.roots(&tx.View, spec.Session); {
 		case err != nil:
@@ -242,3 +241,6 @@ func (h Host) Note(session, user string, note gate.Note) error {
 		return gate.RecordNote(tx, latest, h.admin.By, note)
 	})
 }
+
+// Name is the name that the owner gave the host.
+func (h Host) Name() string { return h.host.Name }

@@ -39,7 +39,7 @@ func (a Admin) AddHost(h *store.Host) (key string, err error) {
 		if err := tx.AddHost(h, grant.HashToken(key)); err != nil {
 			return err
 		}
-		return audit.Record(tx, audit.Leaf{Kind: audit.KindHost, Event: "added", By: a.By, Host: h.Name}, "added by "+a.By, h)
+		return a.record(tx, audit.Leaf{Kind: audit.KindHost, Event: "added", Host: h.Name}, h)
 	})
 }
 
@@ -75,7 +75,7 @@ func (a Admin) RemoveHost(name string) (revoked []*grant.Grant, err error) {
 		if revoked, err = revokeEach(tx, live, a.By); err != nil {
 			return err
 		}
-		return audit.Record(tx, audit.Leaf{Kind: audit.KindHost, Event: "removed", By: a.By, Host: name}, "removed by "+a.By, nil)
+		return a.record(tx, audit.Leaf{Kind: audit.KindHost, Event: "removed", Host: name}, nil)
 	})
 	return revoked, err
 }

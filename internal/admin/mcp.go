@@ -113,15 +113,6 @@ func (a Admin) Accept(service string, offers []*Offer) ([]string, error) {
 	})
 }
 
-// KeepPins returns a policy with the pins in force for what it lists without one.
-func (a Admin) KeepPins(next *policy.Policy) (*policy.Policy, error) {
-	current, err := a.Gate.Store.Policy()
-	if err != nil {
-		return nil, err
-	}
-	return next.KeepingPins(current)
-}
-
 // ChangeDigest names a set of changed definitions, so that a yes covers only what was seen.
 func ChangeDigest(changed []*Offer) string {
 	h := sha256.New()

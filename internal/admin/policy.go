@@ -2,6 +2,7 @@ package admin
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -59,14 +60,18 @@ func keepsEdits(v *store.View, next *policy.Policy) error {
 // door, such as "console".
 func (a Admin) Edit(source string, edit func(*policy.Editor) error) (changes []string, err error) {
 	err = a.Gate.Store.Update(func(tx *store.Tx) error {
-		next, err := edited(&tx.View, edit)
-		if err != nil {
-			return err
-		}
-		changes, err = a.setPolicy(tx, next, source)
+		changes, err = a.edit(tx, source, edit)
 		return err
 	})
 	return changes, err
+}
+
+func (a Admin) edit(tx *store.Tx, source string, edit func(*policy.Editor) error) ([]string, error) {
+	next, err := edited(&tx.View, edit)
+	if err != nil {
+		return nil, err
+	}
+	return a.setPolicy(tx, next, source)
 }
 
 func edited(v *store.View, edit func(*policy.Editor) error) (*policy.Policy, error) {
@@ -95,6 +100,25 @@ func (a Admin) setPolicy(tx *store.Tx, next *policy.Policy, source string) ([]st
 		return nil, err
 	}
 	changes := policy.Diff(current, next)
-	leaf := audit.Leaf{Kind: audit.KindPolicy, Event: source, By: a.By, PolicyVersion: next.Version}
-	return changes, audit.Record(tx, leaf, fmt.Sprintf("%s by %s", source, a.By), changes)
+	return changes, a.record(tx, audit.Leaf{Kind: audit.KindPolicy, Event: source, PolicyVersion: next.Version}, changes)
+}
+
+// Changes returns the differences between two versions of the policy. An empty
+// from is the policy of a new store.
+func (a Admin) Changes(from, to string) ([]string, error) {
+	old, errOld := a.Gate.Store.PolicyAt(cmp.Or(from, policy.Empty().Version))
+	next, errNext := a.Gate.Store.PolicyAt(to)
+	if err := cmp.Or(errOld, errNext); err != nil {
+		return nil, fmt.Errorf("reading that version of the policy: %w", err)
+	}
+	return policy.Diff(old, next), nil
+}
+
+// KeepPins returns a policy with the pins in force for what it lists without one.
+func (a Admin) KeepPins(next *policy.Policy) (*policy.Policy, error) {
+	current, err := a.Gate.Store.Policy()
+	if err != nil {
+		return nil, err
+	}
+	return next.KeepingPins(current)
 }

@@ -45,46 +45,16 @@ func (a Admin) SetWebhook(ctx context.Context, source, address string) error {
 	if err := gate.PostWebhook(ctx, u.String(), "Procura will say here when an action waits for approval."); err != nil {
 		return fmt.Errorf("nothing was saved: %w", err)
 	}
-	return a.editWebhook(source, edit, func(tx *store.Tx) error {
-		return errors.Join(tx.PutSecret(row), a.recordSecret(tx, "stored", row))
+	return a.Gate.Store.Update(func(tx *store.Tx) error {
+		_, err := a.edit(tx, source, edit)
+		return errors.Join(err, a.putSecret(tx, row))
 	})
 }
 
 // RemoveWebhook takes the webhook out of the policy, and deletes its URL.
 func (a Admin) RemoveWebhook(source string) error {
-	row := &store.Secret{Service: vault.WebhookSlot("").Service}
-	return a.editWebhook(source, func(e *policy.Editor) error {
-		e.Delete("notify", "webhook")
-		return nil
-	}, func(tx *store.Tx) error {
-		return errors.Join(tx.DeleteSecret(row.Service, ""), a.recordSecret(tx, "removed", row))
-	})
-}
-
-func (a Admin) editWebhook(source string, edit func(*policy.Editor) error, secret func(*store.Tx) error) error {
 	return a.Gate.Store.Update(func(tx *store.Tx) error {
-		next, err := edited(&tx.View, edit)
-		if err != nil {
-			return err
-		}
-		if _, err := a.setPolicy(tx, next, source); err != nil {
-			return err
-		}
-		return secret(tx)
+		_, err := a.edit(tx, source, func(e *policy.Editor) error { e.Delete("notify", "webhook"); return nil })
+		return errors.Join(err, a.deleteSecret(tx, &store.Secret{Service: vault.WebhookSlot("").Service}))
 	})
-}
-
-// OpenConsole notes where this machine's console is, for a webhook's links,
-// until closed is called.
-func (a Admin) OpenConsole(origin string) (closed func() error, err error) {
-	s := a.Gate.Store
-	closed = func() error {
-		return s.Update(func(tx *store.Tx) error {
-			if now, err := tx.Setting(gate.ConsoleSetting); err != nil || now != origin {
-				return err
-			}
-			return tx.Set(gate.ConsoleSetting, "")
-		})
-	}
-	return closed, s.Update(func(tx *store.Tx) error { return tx.Set(gate.ConsoleSetting, origin) })
 }

@@ -1,54 +1,14 @@
 package vault
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"time"
 
 	"github.com/procura/procura/internal/store"
 )
 
 var errRefreshing = errors.New("a secret is being refreshed")
-
-// Add makes another key and keeps it beside those that are there. Nothing is
-// sealed with it until [Vault.Rotate]. No key is ever removed: backups need theirs.
-func (k Keys) Add() (*Key, error) {
-	if k.File == "" {
-		return createInKeychain()
-	}
-	text := newKeyText()
-	if err := appendKey(k.File, text); err != nil {
-		return nil, fmt.Errorf("adding a key to %s: %w", k.File, err)
-	}
-	return parseKey(text)
-}
-
-// appendKey writes in place, so that the file keeps its owner, and so that a
-// crash can damage only the new line.
-func appendKey(path, text string) error {
-	old, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	line := "\n" + text + "\n"
-	switch {
-	case bytes.IndexByte(old, 0) >= 0:
-		return errors.New("it is in UTF-16; save it as UTF-8 first")
-	case len(old)+len(line) > maxKeyFile:
-		return errors.New("it is full; move the lines of keys that are no longer in use to another file")
-	case bytes.HasSuffix(old, []byte("\n")):
-		line = line[1:]
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteString(line)
-	return errors.Join(err, f.Sync(), f.Close())
-}
 
 // Rotate seals every secret with another key, which is kept already. They change
 // in one transaction, in which record runs too, so a crash at any point leaves
@@ -105,4 +65,31 @@ func (v *Vault) Reseal(row *store.Secret, to *Key) (*store.Secret, error) {
 	resealed := *row
 	resealed.Sealed = to.Seal(plain, slotOf(row).String())
 	return &resealed, nil
+}
+
+// Reset gives a store whose key is lost a new one. It deletes every secret, since
+// nothing can open them, and passes them to record in the same transaction.
+func (v *Vault) Reset(record func(tx *store.Tx, to *Key, deleted []*store.Secret) error) error {
+	switch exists, err := v.Check(); {
+	case !exists:
+		return errors.New("the store has no key yet, so none is lost")
+	case err == nil:
+		return errors.New("the store's key is not lost; to replace it and keep the secrets, run `procura key rotate`")
+	case errors.Is(err, errLocked):
+		return errLocked
+	}
+	key, err := v.keys.Create()
+	if err != nil {
+		return err
+	}
+	return v.store.Update(func(tx *store.Tx) error {
+		rows, err := tx.Secrets()
+		for _, row := range rows {
+			err = errors.Join(err, tx.DeleteSecret(row.Service, row.User))
+		}
+		if err := errors.Join(err, tx.Set(keySetting, key.ID)); err != nil {
+			return err
+		}
+		return record(tx, key, rows)
+	})
 }

@@ -233,3 +233,6 @@ func (v *Vault) Check() (exists bool, err error) {
 	}
 	return false, nil
 }
+
+// WebhookSlot holds the whole URL of the approvals' webhook at an origin.
+func WebhookSlot(origin string) Slot { return Slot{Service: ownPrefix + "webhook", Binding: origin} }

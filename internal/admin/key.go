@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"errors"
 
 	"github.com/procura/procura/internal/audit"
@@ -29,7 +30,14 @@ func (a Admin) ResetKey() (done KeyReset, err error) {
 				err = errors.Join(err, a.recordSecret(tx, "removed", row))
 			}
 		}
-		return errors.Join(err, gate.ForgetPublicKeys(tx), a.recordStore(tx, "key_reset", done))
+		return errors.Join(err, gate.ForgetPublicKeys(tx), a.record(tx, audit.Leaf{Kind: audit.KindStore, Event: "key_reset"}, done))
 	})
 	return done, err
+}
+
+// RotateKey seals every secret with another key.
+func (a Admin) RotateKey(ctx context.Context, to *vault.Key) error {
+	return a.Gate.Vault.Rotate(ctx, to, func(tx *store.Tx) error {
+		return a.record(tx, audit.Leaf{Kind: audit.KindStore, Event: "key_rotated"}, map[string]string{"key_id": to.ID})
+	})
 }

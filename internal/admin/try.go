@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,38 +16,6 @@ import (
 	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/store"
 )
-
-// Ready reports whether a service has the secret that a user's calls would need.
-func (a Admin) Ready(s *policy.Service, user string) (bool, error) {
-	if !NeedsSecret(s) {
-		return true, nil
-	}
-	if own, err := a.Connected(s, user); own || err != nil || s.PerUser {
-		return own, err
-	}
-	return a.Connected(s, "")
-}
-
-// ConnectWhole is Connect for a form. It refuses a change that would leave the
-// service without a secret that fits, and leaves each user's own secret to them.
-func (a Admin) ConnectWhole(ctx context.Context, c Connection, entered *Credentials) ([]string, error) {
-	if entered != nil {
-		return a.Connect(ctx, c, entered)
-	}
-	c.User = a.By // nothing is stored for them
-	s, err := a.Draft(c)
-	if err != nil {
-		return nil, err
-	}
-	connected, err := a.Connected(s, "")
-	if err != nil {
-		return nil, err
-	}
-	if NeedsSecret(s) && !s.PerUser && !connected {
-		return nil, fmt.Errorf("enter the secret of %s: a stored one serves only the address and sign-in that it was entered for", s.Name)
-	}
-	return a.Connect(ctx, c, nil)
-}
 
 // Try sends one listed GET for a user, and returns the service's status. It goes
 // through the gate like an agent's call, under a grant that ends with it.
@@ -90,23 +57,4 @@ func testAgent(p *policy.Policy, call policy.Call) string {
 		}
 	}
 	return "console"
-}
-
-// Changes returns the differences between two versions of the policy. An empty
-// from is the policy of a new store.
-func (a Admin) Changes(from, to string) ([]string, error) {
-	old, errOld := a.Gate.Store.PolicyAt(cmp.Or(from, policy.Empty().Version))
-	next, errNext := a.Gate.Store.PolicyAt(to)
-	if err := cmp.Or(errOld, errNext); err != nil {
-		return nil, fmt.Errorf("reading that version of the policy: %w", err)
-	}
-	return policy.Diff(old, next), nil
-}
-
-// Answerable returns the oldest approvals that keep accepts and that can still
-// be answered, at most limit of them.
-func (a Admin) Answerable(keep func(*action.Approval) bool, limit int) (open []*action.Approval, err error) {
-	all, err := a.Pending()
-	all = slices.DeleteFunc(all, func(q *action.Approval) bool { return !keep(q) })
-	return all[:min(len(all), limit)], err
 }
