@@ -84,10 +84,10 @@ func (a *app) completeServices(ctx context.Context, owner admin.Admin, p *policy
 	for _, name := range unconnected {
 		a.notef("%s needs its secret: procura connect %[1]s", name)
 	}
-	for _, name := range p.Unpinned() {
-		if s, problem := p.Service(name); problem == nil && !slices.Contains(unconnected, name) {
+	for _, s := range p.Unpinned() {
+		if !slices.Contains(unconnected, s.Name) {
 			if err := a.acceptOffers(ctx, owner, s, "", nil, &mcpFlags{}); err != nil {
-				a.notef("procura: %v\nWhat is newly listed of %s is refused until this works: procura connect %[2]s", err, name)
+				a.notef("procura: %v\nWhat is newly listed of %s is refused until this works: procura connect %[2]s", err, s.Name)
 			}
 		}
 	}

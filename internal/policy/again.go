@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -51,10 +52,8 @@ func (p *Policy) beforeRules(in *Input, mismatch *action.Problem) (refusal actio
 	if in.frozen(c.Service, c.Tool, c.Scope, c.Effect) {
 		return action.Refuse(action.Frozen, "the owner had frozen it"), false
 	}
-	for _, problem := range []*action.Problem{in.Chain.UsedUp(), mismatch} {
-		if problem != nil {
-			return action.Refuse(problem.Code, problem.Detail), false
-		}
+	if problem := cmp.Or(in.Chain.UsedUp(), mismatch); problem != nil {
+		return action.Refuse(problem.Code, problem.Detail), false
 	}
 	return p.Permits(in)
 }
@@ -123,9 +122,6 @@ func (t *Tool) lacks(old *Tool, logged *Input, lookedUp bool) error {
 	}
 	return nil
 }
-
-// ToolOf returns the tool that a call was matched to, or nil.
-func (p *Policy) ToolOf(c Call) *Tool { return p.tool(c) }
 
 // AgentArgs returns a call's arguments without those that the gate set.
 func (t *Tool) AgentArgs(c Call) jsontext.Value {

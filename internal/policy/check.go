@@ -32,12 +32,6 @@ const (
 	wantString want = "string"
 )
 
-func (r *reader) roleChecker() *checker { return &checker{reader: r} }
-
-func (r *reader) toolChecker(t *Tool, early bool) *checker {
-	return &checker{reader: r, tool: t, early: early}
-}
-
 // fixedFields returns the fields that the gate gives a variable.
 func fixedFields(variable string) map[string]*cel.Type {
 	text, texts := cel.StringType, cel.ListType(cel.StringType)

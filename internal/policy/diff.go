@@ -106,15 +106,11 @@ func (p *Policy) outline() map[string]item {
 	for name, u := range p.Users {
 		out["user "+name] = itemOf(u)
 	}
-	for _, name := range p.ServiceNames() {
-		s, problem := p.Service(name)
-		if problem != nil {
-			continue
-		}
-		out["service "+name] = itemOf(s)
-		out["service "+name].addCA(s.CA)
+	for _, s := range p.Services() {
+		out["service "+s.Name] = itemOf(s)
+		out["service "+s.Name].addCA(s.CA)
 		for _, t := range s.Tools() {
-			out["tool "+name+"."+t.Name] = t.item()
+			out["tool "+s.Name+"."+t.Name] = t.item()
 		}
 	}
 	return out
@@ -153,4 +149,13 @@ func (it item) addCA(pem string) {
 	if pem != "" {
 		it["ca"] = fmt.Sprintf("certificates %.6x", sha256.Sum256([]byte(pem)))
 	}
+}
+
+func (s *SignIn) item() item {
+	it := itemOf(s, "allow", "admin", "auditor")
+	it.addExpr("allow", s.Allow)
+	it.addExpr("admin", s.Admin)
+	it.addExpr("auditor", s.Auditor)
+	it.addCA(s.CA)
+	return it
 }

@@ -31,13 +31,8 @@ func (e *Editor) Exception(p *Policy, in *Input, refusal action.Decision) (about
 	return "", fmt.Errorf("no rule of a tool refused this: %s", refusal.Reason)
 }
 
-// plain reports whether text holds nothing but letters, digits and the given marks.
-func plain(text, marks string) bool {
-	return text != "" && !strings.ContainsFunc(text, func(c rune) bool { return !isAlnum(c) && !strings.ContainsRune(marks, c) })
-}
-
 func (e *Editor) listRequest(call Call, request *Unmatched) (string, error) {
-	if !plain(call.Resource, "/-._~@+=,") {
+	if !holdsOnly(call.Resource, "/-._~@+=,") {
 		return "", errors.New("its path has characters that a rule could read as a pattern: list the request by hand")
 	}
 	rule := request.Method + " " + call.Resource
@@ -61,7 +56,7 @@ func (e *Editor) listParameter(call Call, t *Tool, reason string) (string, error
 	_, rest, _ := strings.Cut(reason, "does not list the argument ")
 	quoted, _ := strconv.QuotedPrefix(rest)
 	name, _ := strconv.Unquote(quoted)
-	if !plain(name, "-._[]") || t.Body != "" || t.Offer != nil || t.Effect != action.Read {
+	if !holdsOnly(name, "-._[]") || t.Body != "" || t.Offer != nil || t.Effect != action.Read {
 		return "", fmt.Errorf("%s: change the tool %s by hand, since the log does not keep where the argument goes", reason, t.Name)
 	}
 	e.addQuery(append(t.At(call.Service), "query"), []string{name})
@@ -102,7 +97,7 @@ func (e *Editor) raiseCeiling(p *Policy, in *Input) (string, error) {
 	}
 	name := in.Chain[len(in.Chain)-1].Agent
 	agent, listed := p.Agents[name]
-	if p.Agents == nil || agent.Scopes.Match(call.Scope) || !plain(call.Scope, ":-._/") {
+	if p.Agents == nil || agent.Scopes.Match(call.Scope) || !holdsOnly(call.Scope, ":-._/") {
 		return "", errors.New("a role or a sub-agent's limit refused this, and widening it would reach further than this action")
 	}
 	if !listed {

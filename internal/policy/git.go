@@ -51,8 +51,6 @@ type GitRef struct {
 	Deleted bool   `json:"deleted"`
 }
 
-func gitEndpoint(p string) string { return path.Base(p) }
-
 // gitArgsOf takes arguments that cannot be read for a push.
 func gitArgsOf(args []byte) (git GitArgs) {
 	if json.Unmarshal(args, &git) != nil {
@@ -75,7 +73,7 @@ func (g GitArgs) facts() (facts []action.Fact) {
 }
 
 func readGit(req *Request, a *action.Action) (GitArgs, action.Effect, *action.Problem) {
-	service := gitEndpoint(req.Path)
+	service := path.Base(req.Path)
 	if req.Method == http.MethodGet {
 		if service = strings.TrimPrefix(req.Query, "service="); !strings.HasSuffix(req.Path, "/info/refs") {
 			service = ""

@@ -12,8 +12,6 @@ import (
 	"github.com/procura/procura/internal/action"
 )
 
-func isHeaderName(name string) bool { return httpguts.ValidHeaderFieldName(name) }
-
 // reservedHeader reports whether a header carries credentials, or could make
 // the service see another request than the one that was checked.
 func reservedHeader(name string, s *Service) bool {
@@ -42,7 +40,7 @@ func (r *reader) headers(n *yaml.Node, s *Service) []string {
 }
 
 func (r *reader) header(n *yaml.Node, name string, s *Service) {
-	if !isHeaderName(name) || strings.Contains(name, "*") {
+	if !httpguts.ValidHeaderFieldName(name) || strings.Contains(name, "*") {
 		r.fail(n, "%s is not the name of a header", quote(name))
 	} else if reservedHeader(name, s) {
 		r.fail(n, "the gate controls the header %s; remove it", name)

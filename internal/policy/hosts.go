@@ -57,8 +57,7 @@ func isPort(text string) bool {
 func isHostName(name string) bool {
 	labels := strings.Split(name, ".")
 	last := labels[len(labels)-1]
-	return len(name) <= 253 && !slices.Contains(labels, "") && (last[0] < '0' || last[0] > '9') &&
-		!strings.ContainsFunc(name, func(c rune) bool { return !isAlnum(c) && !strings.ContainsRune("-_.", c) })
+	return len(name) <= 253 && !slices.Contains(labels, "") && (last[0] < '0' || last[0] > '9') && holdsOnly(name, "-_.")
 }
 
 func (h hostPattern) matches(host, port string) bool {
@@ -94,6 +93,11 @@ func hostPatterns(entries []string) (patterns []hostPattern) {
 func ListsHost(entries []string, address string) bool {
 	host, port, err := net.SplitHostPort(address)
 	return err == nil && slices.ContainsFunc(hostPatterns(entries), func(h hostPattern) bool { return h.matches(host, port) })
+}
+
+// namesAddress reports whether entries, written as under `hosts`, name an address itself.
+func namesAddress(entries []string, addr netip.Addr, port string) bool {
+	return slices.ContainsFunc(hostPatterns(entries), func(h hostPattern) bool { return h.names(addr.Unmap(), port) })
 }
 
 func (r *reader) hosts(n *yaml.Node) (entries []string) {

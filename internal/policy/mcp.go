@@ -52,7 +52,7 @@ type Offer struct {
 // MayDial reports whether a local server's connection to one of its hosts may
 // lead to an address: a public one, or one that the owner named.
 func (m *MCPServer) MayDial(addr netip.Addr, port string) bool {
-	return IsPublic(addr) || slices.ContainsFunc(hostPatterns(m.Hosts), func(h hostPattern) bool { return h.names(addr.Unmap(), port) })
+	return IsPublic(addr) || namesAddress(m.Hosts, addr, port)
 }
 
 // matchOffer is Match for an MCP server. Its request has the tool's name as the

@@ -21,14 +21,10 @@ type Mount struct {
 func (p *Policy) Mounts() map[string][]Mount {
 	p.mounted.Do(func() {
 		p.mounts = map[string][]Mount{}
-		for _, name := range p.ServiceNames() {
-			s, problem := p.Service(name)
-			if problem != nil {
-				continue
-			}
+		for _, s := range p.Services() {
 			if u, err := url.Parse(s.URL); err == nil && u.Host != "" {
 				at := Address(u.Host, u.Scheme == "https")
-				p.mounts[at] = append(p.mounts[at], Mount{name, u.Scheme == "https", plainPath(u.EscapedPath())})
+				p.mounts[at] = append(p.mounts[at], Mount{s.Name, u.Scheme == "https", plainPath(u.EscapedPath())})
 			}
 		}
 		for _, mounts := range p.mounts {

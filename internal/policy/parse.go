@@ -132,7 +132,7 @@ func (r *reader) roles(n *yaml.Node, d *document) map[string]Role {
 	for _, p := range r.pairs(n) {
 		var role Role
 		found := r.fields(p.value, "the role "+quote(p.name), keys{
-			"when":   func(n *yaml.Node) { role.When = r.roleChecker().expr(n, "when", wantBool) },
+			"when":   func(n *yaml.Node) { role.When = (&checker{reader: r}).expr(n, "when", wantBool) },
 			"scopes": func(n *yaml.Node) { role.Scopes = r.patterns(n, "scope", scopes) },
 		})
 		r.needScopes(p, found)
@@ -195,4 +195,15 @@ func (d *document) scopes() []string {
 	}
 	slices.Sort(scopes)
 	return slices.Compact(scopes)
+}
+
+func (r *reader) notify(n *yaml.Node, to *Notify) {
+	r.fields(n, "notify", keys{
+		"webhook": func(n *yaml.Node) {
+			if to.Webhook = strings.TrimRight(r.url(n), "/"); strings.Count(to.Webhook, "/") > 2 {
+				r.fail(n, "a webhook's path is a secret: write only its scheme and host here, and give the whole URL to `procura webhook`")
+			}
+		},
+		"console": func(n *yaml.Node) { to.Console = strings.TrimRight(r.url(n), "/") },
+	})
 }

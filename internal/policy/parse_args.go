@@ -175,9 +175,14 @@ func (r *reader) settings(n *yaml.Node, t *Tool, s *Service) {
 		r.unused(p.key, t, set.Name)
 		t.Set = append(t.Set, set)
 	}
-	c := r.toolChecker(t, true)
+	r.setValues(t, pairs).requireRead()
+}
+
+// setValues reads the expression of each of a tool's settings.
+func (r *reader) setValues(t *Tool, pairs []pair) *checker {
+	c := &checker{reader: r, tool: t, early: true}
 	for i, p := range pairs {
 		t.Set[i].Value = c.expr(p.value, p.name, wantAny)
 	}
-	c.requireRead()
+	return c
 }

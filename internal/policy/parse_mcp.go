@@ -66,9 +66,7 @@ func (r *reader) mcpServer(n *yaml.Node, m *MCPServer) {
 
 // command and env never repeat a value in a message, since it may be a key.
 func (r *reader) command(n *yaml.Node) (words []string) {
-	for _, item := range items(n) {
-		words = append(words, r.text(item))
-	}
+	r.listTo(&words)(n)
 	switch line := strings.Join(words, " "); {
 	case n.Kind != yaml.SequenceNode || len(words) == 0:
 		r.fail(n, "write the command as a list of words, such as [mcp-server-filesystem, /srv/notes]")
@@ -93,7 +91,7 @@ func (r *reader) env(n *yaml.Node) map[string]string {
 
 func (r *reader) variable(n *yaml.Node) string {
 	name := r.text(n)
-	if strings.ContainsFunc(name, func(c rune) bool { return !isAlnum(c) && c != '_' }) || redact.Keys(name) != name {
+	if !holdsOnly(name, "_") || redact.Keys(name) != name {
 		r.fail(n, "expected only the name of a variable, such as API_KEY")
 	}
 	return name
@@ -203,10 +201,7 @@ func (r *reader) offerSettings(n *yaml.Node, t *Tool) {
 		t.Args = slices.DeleteFunc(t.Args, func(a Arg) bool { return a.Name == p.name })
 		t.Set = append(t.Set, Setting{Name: p.name, In: InBody})
 	}
-	c := r.toolChecker(t, true)
-	for i, p := range pairs {
-		t.Set[i].Value = c.expr(p.value, p.name, wantAny)
-	}
+	r.setValues(t, pairs)
 }
 
 // nameInTemplates lets templates under n name arguments that no pin has declared

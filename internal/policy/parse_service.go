@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/procura/procura/internal/action"
 )
@@ -142,7 +143,7 @@ func (r *reader) auth(n *yaml.Node) string {
 		}
 		return kind
 	case "header", "basic", "query":
-		if name == "" || strings.Contains(name, ":") || kind == "header" && !isHeaderName(name) {
+		if name == "" || strings.Contains(name, ":") || kind == "header" && !httpguts.ValidHeaderFieldName(name) {
 			r.fail(n, "write header:NAME, basic:USER or query:NAME, without the secret")
 		}
 		return kind + ":" + name

@@ -185,7 +185,7 @@ func (r *reader) placeholders(n *yaml.Node, t *Tool, text string) {
 }
 
 func (r *reader) rules(t *Tool, found map[string]*yaml.Node) {
-	c := r.toolChecker(t, false)
+	c := &checker{reader: r, tool: t}
 	if n := found["when"]; n != nil {
 		t.When = c.conditions(n)
 	}

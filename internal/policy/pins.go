@@ -24,36 +24,33 @@ func (e *Editor) Pin(service, tool string, o *Offer) {
 // KeepingPins returns the policy with the pins that old has for offers which it
 // lists without one, so that a hand-written file can be applied again.
 func (p *Policy) KeepingPins(old *Policy) (*Policy, error) {
-	var pins []func(*Editor)
-	for _, name := range p.ServiceNames() {
-		s, problem := p.Service(name)
-		if problem != nil || s.MCP == nil {
-			continue
-		}
-		for _, t := range s.Tools() {
-			was := old.tool(Call{Service: name, Tool: t.Name})
-			if t.Offer.Pin == nil && was != nil && was.Offer != nil && was.Offer.Pin != nil && was.Offer.Name == t.Offer.Name {
-				pins = append(pins, func(e *Editor) { e.Pin(name, t.Name, was.Offer) })
+	var kept []Call
+	for _, s := range p.Services() {
+		for _, t := range s.unpinned() {
+			call := Call{Service: s.Name, Tool: t.Name}
+			if was := old.tool(call); was != nil && was.Offer != nil && was.Offer.Pin != nil && was.Offer.Name == t.Offer.Name {
+				kept = append(kept, call)
 			}
 		}
 	}
-	if pins == nil {
+	if kept == nil {
 		return p, nil
 	}
 	return p.Edit(func(e *Editor) error {
-		for _, pin := range pins {
-			pin(e)
+		for _, call := range kept {
+			e.Pin(call.Service, call.Tool, old.tool(call).Offer)
 		}
 		return nil
 	})
 }
 
 // Unpinned returns the MCP services that list something which has not been accepted.
-func (p *Policy) Unpinned() []string {
-	return slices.DeleteFunc(p.ServiceNames(), func(name string) bool {
-		s, problem := p.Service(name)
-		return problem != nil || s.MCP == nil || !slices.ContainsFunc(s.Tools(), func(t *Tool) bool { return t.Offer.Pin == nil })
-	})
+func (p *Policy) Unpinned() []*Service {
+	return slices.DeleteFunc(p.Services(), func(s *Service) bool { return len(s.unpinned()) == 0 })
+}
+
+func (s *Service) unpinned() []*Tool {
+	return slices.DeleteFunc(s.Tools(), func(t *Tool) bool { return t.Offer == nil || t.Offer.Pin != nil })
 }
 
 // Summary returns the owner's description of a tool, or else the pinned one, or its request.

@@ -295,3 +295,14 @@ func (t *Tool) readsUnder(prefix ...string) [][]string {
 	}
 	return rest
 }
+
+// Notify says who is told when an action waits for approval.
+type Notify struct {
+	// Webhook is only an origin. The rest of such a URL is a secret, and is kept as one.
+	Webhook string `json:"webhook,omitempty"`
+	// Console is the address that a message links to.
+	Console string `json:"console,omitempty"`
+}
+
+// ToolOf returns the tool that a call was matched to, or nil.
+func (p *Policy) ToolOf(c Call) *Tool { return p.tool(c) }

@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"maps"
 	"net/http"
+	"path"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -64,7 +66,7 @@ func (r *reader) protocol(t *Tool, found map[string]*yaml.Node) {
 	for _, a := range t.Protocol.args() {
 		r.unused(n, t, a.Name)
 	}
-	if t.Effect = action.Read; t.Protocol == Git && gitEndpoint(t.Path) == receivePack {
+	if t.Effect = action.Read; t.Protocol == Git && path.Base(t.Path) == receivePack {
 		t.Effect = action.Write
 	}
 }
@@ -74,7 +76,7 @@ func (t *Tool) defaultAsk() string {
 	switch {
 	case t.Protocol == GraphQL && t.Method == http.MethodPost:
 		return `args.operation != "query"`
-	case t.Protocol == Git && t.Method == http.MethodPost && gitEndpoint(t.Path) != uploadPack:
+	case t.Protocol == Git && t.Method == http.MethodPost && path.Base(t.Path) != uploadPack:
 		return `args.operation == "push"`
 	case t.Effect == action.Write:
 		return "true"
@@ -98,10 +100,7 @@ func (v *vars) readProtocol(req *Request, a *action.Action, call *Call) (problem
 		return problem
 	}
 	doc, problem := encode(found)
-	for name, value := range fieldsOf(doc) {
-		v.args[name] = value
-	}
-	if problem == nil {
+	if maps.Copy(v.args, fieldsOf(doc)); problem == nil {
 		call.Args, problem = encode(v.args)
 	}
 	return problem

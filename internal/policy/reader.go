@@ -210,12 +210,27 @@ func (r *reader) choice(n *yaml.Node, what string, options ...string) string {
 // named checks the name of a service or a tool, which appears in URLs, scopes
 // and command lines.
 func (r *reader) named(p pair, what string) {
-	odd := func(c rune) bool { return !isAlnum(c) && !strings.ContainsRune("_-.", c) }
-	if p.name == "" || len(p.name) > maxName || strings.ContainsFunc(p.name, odd) || strings.ContainsAny(p.name[:1], "-.") {
+	if len(p.name) > maxName || !holdsOnly(p.name, "_-.") || strings.ContainsAny(p.name[:1], "-.") {
 		r.fail(p.key, "%s cannot name a %s: use up to %d letters, digits, `_`, `-` and `.`, starting with a letter or digit", quote(p.name), what, maxName)
 	}
 }
 
 func isAlnum(c rune) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+}
+
+// texts reads a mapping to single values.
+func (r *reader) texts(n *yaml.Node, reserved ...string) map[string]string {
+	all := map[string]string{}
+	for _, p := range r.pairs(n) {
+		if all[p.name] = r.text(p.value); slices.Contains(reserved, p.name) {
+			r.fail(p.key, "the gate sets %s itself; choose another name", quote(p.name))
+		}
+	}
+	return all
+}
+
+// holdsOnly reports whether text holds nothing but letters, digits and the given marks.
+func holdsOnly(text, marks string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(c rune) bool { return !isAlnum(c) && !strings.ContainsRune(marks, c) })
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"cel.dev/cel-go/cel"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/grant"
@@ -135,98 +133,4 @@ func (s *SignIn) rank(person *Person, claims values) error {
 		person.Rank = Admin
 	}
 	return nil
-}
-
-func (r *reader) signIn(n *yaml.Node, p *Policy) *SignIn {
-	s := &SignIn{Life: 7 * 24 * time.Hour, TokenAge: time.Hour}
-	found := r.fields(n, "sign_in", keys{
-		"url": func(n *yaml.Node) {
-			s.URL = strings.TrimRight(r.url(n), "/")
-			if u, err := url.Parse(s.URL); err == nil && u.Path != "" {
-				r.fail(n, "the gate's url has no path; write it as https://gate.example.com")
-			} else if err == nil { // as a browser writes it in Host and Origin
-				s.URL = strings.TrimSuffix(s.URL, map[string]string{"https": ":443", "http": ":80"}[u.Scheme])
-			}
-		},
-		"issuer":     func(n *yaml.Node) { r.url(n); s.Issuer = r.text(n) }, // as written: it is compared exactly
-		"client_id":  r.textTo(&s.ClientID),
-		"ca":         func(n *yaml.Node) { s.CA = r.ca(n) },
-		"scopes":     r.listTo(&s.Scopes),
-		"attributes": func(n *yaml.Node) { s.Attributes = r.texts(n, "id", "issuer", "subject") },
-		"allow":      func(n *yaml.Node) { s.Allow = r.claimRule(n, "allow") },
-		"admin":      func(n *yaml.Node) { s.Admin = r.claimRule(n, "admin") },
-		"auditor":    func(n *yaml.Node) { s.Auditor = r.claimRule(n, "auditor") },
-		"life":       r.durationTo(&s.Life),
-		"token_age":  r.durationTo(&s.TokenAge),
-		"exchange":   func(n *yaml.Node) { s.Exchange = r.texts(n) },
-		"mcp":        nil, // its default is made from the url
-	})
-	for _, need := range [][2]string{
-		{"url", "the gate's own address"}, {"issuer", "the identity provider's address"}, {"client_id", "the gate's id at the provider"},
-		{"allow", "a rule over `claims` for who may sign in, or true for everybody with an account there"},
-	} {
-		if found[need[0]] == nil {
-			r.fail(n, "sign_in needs `%s`: %s", need[0], need[1])
-		}
-	}
-	if found["scopes"] == nil {
-		s.Scopes = []string{"profile", "email"}
-	}
-	if !slices.Contains(s.Scopes, "openid") {
-		s.Scopes = slices.Insert(s.Scopes, 0, "openid")
-	}
-	if n := found["mcp"]; n != nil {
-		r.signInMCP(n, s, p)
-	}
-	return s
-}
-
-func (r *reader) signInMCP(n *yaml.Node, s *SignIn, p *Policy) {
-	s.MCPAudience = s.URL + "/mcp"
-	r.fields(n, "sign_in.mcp", keys{"agent": r.textTo(&s.MCPAgent), "audience": r.textTo(&s.MCPAudience)})
-	if _, listed := p.Agents[s.MCPAgent]; s.MCPAgent == "" || s.MCPAgent == grant.LocalAgent {
-		r.fail(n, "sign_in.mcp needs an `agent` of its own, which MCP clients act as")
-	} else if !listed && p.Agents != nil {
-		r.fail(n, "%v", p.unknownAgent(s.MCPAgent))
-	}
-}
-
-// texts reads a mapping to single values.
-func (r *reader) texts(n *yaml.Node, reserved ...string) map[string]string {
-	all := map[string]string{}
-	for _, p := range r.pairs(n) {
-		if all[p.name] = r.text(p.value); slices.Contains(reserved, p.name) {
-			r.fail(p.key, "the gate sets %s itself; choose another name", quote(p.name))
-		}
-	}
-	return all
-}
-
-// claimRule reads a condition that can read claims, and nothing else.
-func (r *reader) claimRule(n *yaml.Node, name string) *Expr {
-	e := &Expr{Name: name, Source: r.text(n)}
-	if n.ShortTag() == "!!bool" {
-		e.Source = strings.ToLower(e.Source)
-	}
-	env, err := celEnv()
-	if err == nil {
-		env, err = env.Extend(cel.Variable("claims", cel.MapType(cel.StringType, cel.DynType)))
-	}
-	if err != nil {
-		r.fail(n, "%s: %v", name, err)
-	} else if checked, issues := env.Compile(e.Source); issues.Err() != nil {
-		r.fail(n, "%s: %s; write a condition over `claims`, such as '\"staff\" in claims.groups'", name, issues.Errors()[0].Message)
-	} else if got := checked.OutputType().String(); got != "bool" && got != "dyn" {
-		r.fail(n, "%s: this must give a bool, but gives %s", name, got)
-	}
-	return e
-}
-
-func (s *SignIn) item() item {
-	it := itemOf(s, "allow", "admin", "auditor")
-	it.addExpr("allow", s.Allow)
-	it.addExpr("admin", s.Admin)
-	it.addExpr("auditor", s.Auditor)
-	it.addCA(s.CA)
-	return it
 }

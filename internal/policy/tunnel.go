@@ -65,9 +65,7 @@ func (p *Policy) decideTunnel(in *Input) action.Decision {
 // MayDial reports whether a tunnel may lead to an address: a public one, or one
 // that the owner named for the agent.
 func (p *Policy) MayDial(chain grant.Chain, addr netip.Addr, port string) bool {
-	return IsPublic(addr) || p.eachAgent(chain, func(a Agent) bool {
-		return slices.ContainsFunc(hostPatterns(a.Hosts), func(h hostPattern) bool { return h.names(addr.Unmap(), port) })
-	})
+	return IsPublic(addr) || p.eachAgent(chain, func(a Agent) bool { return namesAddress(a.Hosts, addr, port) })
 }
 
 // NotPublic is the reason for a refusal by [Policy.MayDial].

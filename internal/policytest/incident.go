@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -114,10 +115,7 @@ func situationOf(e *replay.Entry, then *policy.Policy) situation {
 }
 
 func requestName(l policy.Lookup) string {
-	if l.Request.Query == "" {
-		return l.Service + " GET " + l.Request.Path
-	}
-	return l.Service + " GET " + l.Request.Path + "?" + l.Request.Query
+	return strings.TrimSuffix(l.Service+" GET "+l.Request.Path+"?"+l.Request.Query, "?")
 }
 
 // neighbours returns situations with one thing changed, the most telling first.

@@ -139,10 +139,7 @@ func (t *turn) explain(line *audit.Line, entry *audit.Match) (lines []string) {
 	if err != nil {
 		return append(lines, err.Error())
 	}
-	for _, tool := range toolsOf(p) {
-		if tool.service != entry.Audience || tool.Name != entry.Tool {
-			continue
-		}
+	if tool := p.ToolOf(entry.Details.Input.Call); tool != nil {
 		for _, rule := range append(slices.Clip(tool.When), tool.Ask) {
 			if entry.Rule == "" || entry.Rule == rule.Name {
 				lines = append(lines, explainRule(p, rule, entry.Details.Input)...)

@@ -34,7 +34,7 @@ type disguise struct {
 
 func newDisguise(g *gate.Gate, entries []*Entry, policies versions) (*disguise, error) {
 	d := &disguise{
-		names:    names{known: map[string][]string{}, given: map[string]string{}},
+		names:    names{known: map[string]bool{}, lengths: map[string][]int{}, given: map[string]string{}},
 		users:    map[string]bool{},
 		personal: regexp.MustCompile(personalFields),
 		email:    regexp.MustCompile(`[\pL\d._+-]+@[\pL\d-]+(\.[\pL\d-]+)+`),
@@ -76,14 +76,14 @@ func (d *disguise) learnPolicy(p *policy.Policy) {
 		doc, _ := json.Marshal(attributes) // it was stored as JSON
 		d.learnJSON(doc)
 	}
-	for _, name := range p.ServiceNames() {
-		if s, problem := p.Service(name); problem == nil {
-			for _, t := range s.Tools() {
-				d.sensitive = append(d.sensitive, t.Sensitive...)
-				d.learnApprovers(t.Approver)
-			}
+	for _, s := range p.Services() {
+		for _, t := range s.Tools() {
+			d.sensitive = append(d.sensitive, t.Sensitive...)
+			d.learnApprovers(t.Approver)
 		}
 	}
+	slices.Sort(d.sensitive)
+	d.sensitive = slices.Compact(d.sensitive)
 }
 
 // learnApprovers takes for names the strings that an `approver` can give, as

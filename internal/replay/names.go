@@ -15,9 +15,10 @@ const pseudonymPrefix = "person-"
 // that differed still differ, so rules that compare them decide as before.
 // Pseudonyms are numbered as they are needed: nothing can be guessed from them.
 type names struct {
-	known map[string][]string // by first word in lower case, the longest first
-	given map[string]string   // by spelling
-	count int
+	known   map[string]bool   // in lower case
+	lengths map[string][]int  // of the known names with a first word, the shortest first
+	given   map[string]string // by spelling
+	count   int
 }
 
 func isWord(r rune) bool  { return unicode.IsLetter(r) || unicode.IsDigit(r) }
@@ -38,11 +39,11 @@ func (n *names) add(name string) {
 }
 
 func (n *names) addSpelling(name string) {
-	key := strings.ToLower(firstWord(name))
-	if name != "" && !slices.Contains(n.known[key], name) {
-		i, _ := slices.BinarySearchFunc(n.known[key], name, func(a, b string) int { return len(b) - len(a) })
-		n.known[key] = slices.Insert(n.known[key], i, name)
+	first := strings.ToLower(firstWord(name))
+	if i, found := slices.BinarySearch(n.lengths[first], len(name)); !found {
+		n.lengths[first] = slices.Insert(n.lengths[first], i, len(name))
 	}
+	n.known[strings.ToLower(name)] = true
 }
 
 // replace returns text with a pseudonym for each known name that stands as whole
@@ -58,12 +59,12 @@ func (n *names) replace(text string) string {
 		text = text[start:]
 		word := firstWord(text)
 		shown := word
-		for _, name := range n.known[strings.ToLower(word)] {
-			if len(name) > len(text) || !strings.EqualFold(text[:len(name)], name) {
+		for _, length := range slices.Backward(n.lengths[strings.ToLower(word)]) {
+			if length > len(text) || !n.known[strings.ToLower(text[:length])] {
 				continue
 			}
-			if next, _ := utf8.DecodeRuneInString(text[len(name):]); !isWord(next) {
-				word = text[:len(name)]
+			if next, _ := utf8.DecodeRuneInString(text[length:]); !isWord(next) {
+				word = text[:length]
 				shown = n.pseudonym(word)
 				break
 			}
