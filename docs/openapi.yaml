@@ -125,7 +125,7 @@ paths:
   /v1/agent/surroundings:
     get:
       operationId: surroundings
-      summary: For `run` and `exec`. The proxy's CA, the grant's services, and the agent's `hosts`, `write` and `ports`.
+      summary: For `run` and `exec`. The proxy's CA, the grant's services, the agent's `hosts`, `write` and `ports`, and what is `waiting` for a person.
       security: [{token: []}]
       responses:
         "200":

@@ -111,7 +111,7 @@ func TestRunGitOnAForge(t *testing.T) {
 		git commit -q --allow-empty -m wanted; git push -q; echo pushed
 		git commit -q --allow-empty -m unwanted; git push -q || echo refused
 		cd ..; git clone -q --bare %s large; echo "cloned $(du -sm large)"; sleep 600`, host.Hostname(), large))...)
-	if shown := home.Approve(p.WaitFor(`apr_\w+`)); !strings.Contains(shown, "refs/heads/main") {
+	if shown := home.Approve(p.WaitFor(`apr_\w+`)); !strings.Contains(shown, "refs/heads/main") || !strings.Contains(shown, "Repository") {
 		t.Errorf("the person was shown %s", shown)
 	}
 	p.WaitFor("pushed")

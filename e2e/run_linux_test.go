@@ -173,6 +173,10 @@ func TestRunOnATeamsGate(t *testing.T) {
 	p.Kill()
 	testenv.Eventually(t, "the sub-grant's end", func() bool { return !strings.Contains(team.Must("grants"), "bash") })
 
+	held := laptop.Start(runArgs("curl -sS -X POST " + url + "/items")...)
+	team.Approve(held.WaitFor(`add on api .* waits .*(apr_\w+)\s`))
+	runShows(t, held.Wait(), `{"signed":true}`)
+
 	team.Apply(team.Must("policy") + "\nshell: {approval: confined}\n")
 	r := laptop.Run("exec", "python3 -c 'import os; print(os.environ)'; curl -sS "+url+"/items")
 	if runShows(t, r, `{"signed":true}`); strings.Contains(r.Stdout, "pra_") {

@@ -96,7 +96,13 @@ services:
 	first := last()
 	want(4, gate+"/console/#/approvals/apr_", laptop.Run("post", "api", "/items"))
 	want(1, "signed in to a team's gate", laptop.Run("approve", last()["approval_id"].(string)))
-	want(1, "signed in to a team's gate", laptop.Run("freeze"))
+	for _, args := range [][]string{{"freeze"}, {"connect", "github"}, {"apply", "policy.yaml"}, {"ui"}} {
+		want(1, "signed in to a team's gate", laptop.Run(args...))
+	}
+	want(0, "its agents use the team's", laptop.Run("audit"))
+	if r := laptop.Run("doctor"); !strings.Contains(r.Stdout, "agents use "+gate) {
+		t.Error(r)
+	}
 	want(0, "", laptop.WithStdin(`{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls"},"cwd":"`+laptop.Dir+`"}`).Run("hook", "claude"))
 	if l := last(); l["command"] != "ls" || l["user_id"] != user || l["credential_id"] != first["credential_id"] {
 		t.Fatalf("the hook's entry is %v, after %v", l, first)

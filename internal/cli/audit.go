@@ -29,6 +29,7 @@ and one for each grant, approval, revocation, note and change of policy.`,
 		Args:    cobra.NoArgs,
 		PreRunE: refuseEmpty,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			a.noteTeam()
 			for _, kind := range kinds {
 				q.Kinds = append(q.Kinds, action.Kind(kind))
 			}

@@ -62,7 +62,7 @@ With --auth oauth it is the client's secret, and a second line may give a refres
 	flags.StringVar(&f.OAuth.TokenURL, "token-url", "", "oauth: the token endpoint")
 	flags.StringVar(&f.OAuth.ClientID, "client-id", "", "oauth: the client's id")
 	flags.StringSliceVar(&f.OAuth.Scopes, "oauth-scope", nil, "oauth: a scope to ask for (repeatable)")
-	return a.withMCP(cmd, &f)
+	return a.orInConsole(a.withMCP(cmd, &f))
 }
 
 func (a *app) connect(cmd *cobra.Command, f *connectFlags) error {

@@ -30,6 +30,7 @@ func (a *app) doctorCommand() *cobra.Command {
 				checkStore,
 				checkKey,
 				checkPolicy,
+				a.checkTeam,
 				checkSandbox,
 				checkHooks,
 			} {

@@ -178,7 +178,7 @@ With PROCURA_TOKEN set, end a grant that was delegated from that one.`,
 func (a *app) printRevoked(revoked []*grant.Grant) {
 	for _, g := range revoked {
 		a.printf("Revoked %s (%s for %s).", g.ID, g.Agent, g.User.ID)
-		if g.Agent == grant.LocalAgent {
+		if g.Agent == grant.LocalAgent && g.User.Issuer == grant.OwnerIssuer {
 			a.notef("Calls without a token stay refused until: procura grant --local")
 		}
 	}

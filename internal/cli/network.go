@@ -6,7 +6,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/launch"
 	"github.com/procura/procura/internal/proxy"
@@ -44,7 +46,38 @@ func (a *app) connectSandbox(spec *sandbox.Spec, c gate.Caller) (stop func(), er
 	if local, ok := n.Door.(*proxy.Proxy); ok {
 		local.Held = a.announce
 	}
-	return n.Attach(spec), nil
+	return a.attach(n, spec, g, c), nil
+}
+
+// attach is [launch.Network.Attach]. A gate elsewhere holds a request without a
+// word, so it is asked what waits, and the person is told.
+func (a *app) attach(n *launch.Network, spec *sandbox.Spec, g agentGate, c gate.Caller) (stop func()) {
+	detach := n.Attach(spec)
+	if _, remote := g.(remoteGate); !remote {
+		return detach
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		for told := n.Waiting; ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(2 * time.Second):
+			}
+			if now, err := g.Surroundings(c); err == nil { // the program hears of a failure by itself
+				for id, text := range now.Waiting {
+					if told[id] == "" {
+						a.announce(&action.Problem{Detail: text})
+					}
+				}
+				told = now.Waiting
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		detach()
+	}
 }
 
 // rejoinGate restores the variables that lead to the gate inside `run`. Clients

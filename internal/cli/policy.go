@@ -55,7 +55,7 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&force, "force", false, "apply even if that drops edits made with connect or the console")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "apply nothing; say which recent actions the file would decide otherwise")
 	cmd.Flags().Var(timeFlag{&recent.Since}, "since", "with --dry-run, from this time, date, or duration ago (default: the last 10,000 actions)")
-	return cmd
+	return a.orInConsole(cmd)
 }
 
 func (a *app) readYAML(path string) ([]byte, error) { return a.readFile(path, policy.MaxDocument) }
@@ -105,6 +105,7 @@ func (a *app) policyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.noteTeam()
 			_, err = a.stdout.Write(p.YAML())
 			return err
 		}),

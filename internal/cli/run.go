@@ -84,7 +84,7 @@ func (l *launching) run(ctx context.Context) error {
 		return err
 	}
 	defer l.offerConsole()()
-	stop := sync.OnceFunc(n.Attach(&spec))
+	stop := sync.OnceFunc(l.attach(n, &spec, l.via, l.agent))
 	defer stop()
 	process, err := sandbox.Start(ctx, spec)
 	if errors.Is(err, fs.ErrNotExist) {

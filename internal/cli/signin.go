@@ -91,7 +91,9 @@ func newMachine(owner admin.Admin, old *machine, url string) (*machine, error) {
 
 // awaitSignIn sends the person to the gate's page, and waits until the gate knows the token.
 func (a *app) awaitSignIn(s signIn, browse bool) (who server.SignedIn, err error) {
-	if err := s.call(http.MethodGet, "", nil, &who); !hasCode(err, action.InvalidToken) {
+	if err := s.call(http.MethodGet, "", nil, &who); strings.Contains(fmt.Sprint(err), "unknown authority") {
+		return who, fmt.Errorf("%v; add your team's certificate authority to this machine's, or name its file in SSL_CERT_FILE", err)
+	} else if !hasCode(err, action.InvalidToken) {
 		return who, fmt.Errorf("%s takes no sign-in: %w", s.url, err)
 	}
 	name, _ := os.Hostname() // only a label
@@ -174,6 +176,30 @@ func (a *app) orInConsole(cmd *cobra.Command) *cobra.Command {
 		}
 	}
 	return cmd
+}
+
+// noteTeam keeps a signed-in machine's own policy or log from passing for the one that its agents use.
+func (a *app) noteTeam() {
+	if m, _ := a.machine(); m != nil { // the command itself reports a store that does not open
+		a.notef("procura: this shows only this machine's own gate; its agents use the team's, at %s%s", m.url, policy.ConsolePath)
+	}
+}
+
+// checkTeam is for doctor.
+func (a *app) checkTeam(admin.Admin) []finding {
+	m, _ := a.machine() // checkStore reports that
+	if m == nil {
+		return nil
+	}
+	var who server.SignedIn
+	s, err := m.signIn()
+	if err == nil {
+		err = s.call(http.MethodGet, "", nil, &who)
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %v; run `procura signin` or `procura signout`", m.url, err)
+	}
+	return []finding{{"team", fmt.Sprintf("agents use %s, as %s", m.url, who.Name), err}}
 }
 
 func (a *app) teamCommand() *cobra.Command {

@@ -64,7 +64,7 @@ func (a *app) uiCommand() *cobra.Command {
 	cmd.Flags().Uint16Var(&port, "port", 0, "the `PORT` on 127.0.0.1 (default: any free one)")
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the link")
 	cmd.Flags().BoolVar(&updates, "check-updates", true, "look for a newer release once a day while the console is open; the choice is kept")
-	return cmd
+	return a.orInConsole(cmd)
 }
 
 func (a *app) printLinks(c *localConsole) {

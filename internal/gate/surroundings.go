@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,8 @@ type Surroundings struct {
 	Ports []int    `json:"ports"`
 	// Approval is the owner's shell.approval.
 	Approval string `json:"approval"`
+	// Waiting says, by approval, what of the grant's waits for a person, and where they answer.
+	Waiting map[string]string `json:"waiting,omitempty"`
 }
 
 // A Reachable is a connected service.
@@ -65,7 +68,24 @@ func (g *Gate) Surroundings(c Caller) (*Surroundings, error) {
 	if s.CA, err = g.AuthorityIfUsed(); err != nil {
 		s.NoCA = err.Error()
 	}
-	return s, nil
+	s.Waiting, err = g.waiting(p, chain[0].ID)
+	return s, err
+}
+
+func (g *Gate) waiting(p *policy.Policy, credential string) (map[string]string, error) {
+	now := g.Store.Now()
+	if n, err := g.Store.CountPending(credential, now); n == 0 {
+		return nil, err
+	}
+	all, err := g.Store.PendingApprovals(now)
+	waiting := map[string]string{}
+	for _, a := range all {
+		if a.Credential == credential {
+			t := attempt{standing: standing{policy: p}, approval: a}
+			waiting[a.ID] = fmt.Sprintf("%s on %s (%s) waits for a person's approval: %s", a.Tool, a.Service, a.Resource, t.howToAnswer())
+		}
+	}
+	return waiting, err
 }
 
 func inBoth[T comparable](a, b []T) []T {

@@ -59,7 +59,10 @@ func gitArgsOf(args []byte) (git GitArgs) {
 	return git
 }
 
-func (g GitArgs) facts() (facts []action.Fact) {
+func (g GitArgs) facts(resource string) (facts []action.Fact) {
+	if repository, isPath := strings.CutSuffix(resource, "/git-receive-pack"); isPath {
+		facts = append(facts, action.Fact{Name: "Repository", Value: strings.TrimPrefix(repository, "/")})
+	}
 	for i, ref := range g.Refs {
 		change := fmt.Sprintf("%s: %s → %s", ref.Name, ref.Old, ref.New)
 		if ref.Deleted {

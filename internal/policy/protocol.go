@@ -123,7 +123,7 @@ func (v *vars) asks() (bool, error) {
 func (v *vars) protocolFacts() []action.Fact {
 	switch v.tool.Protocol {
 	case Git:
-		return gitArgsOf(v.in.Call.Args).facts()
+		return gitArgsOf(v.in.Call.Args).facts(v.in.Call.Resource)
 	case GraphQL:
 		return graphQLFacts(v.argValues())
 	}
