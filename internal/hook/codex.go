@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -103,19 +104,24 @@ func withoutTable(text []byte, header string) []byte {
 	return []byte(strings.Join(kept, ""))
 }
 
-func codexSwitchedOff(files ...string) error {
-	for _, file := range files {
-		var settings codexSettings
-		text, err := readSettings(file)
-		if err == nil {
-			err = toml.Unmarshal(text, &settings)
-		}
-		if err != nil {
-			return fmt.Errorf("reading %s: %w", file, err)
-		}
-		if settings.Features["hooks"] == false || settings.Features["codex_hooks"] == false {
-			return fmt.Errorf("%s switches hooks off: remove `hooks = false` from its [features]", file)
-		}
+func (s Setup) editCodexServer(text []byte) ([]byte, error) {
+	const header = "[mcp_servers." + serverName + "]"
+	command, err := json.Marshal(s.Binary) // a JSON string is a TOML string
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	lines := []string{
+		header, "command = " + string(command), `args = ["mcp"]`, "tool_timeout_sec = 600",
+		`env_vars = ["PROCURA_TOKEN", "PROCURA_URL", "PROCURA_HOME", "PROCURA_KEY_FILE", "PROCURA_DATABASE_URL", "XDG_DATA_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"]`,
+	}
+	if !s.Remove && !slices.ContainsFunc(lines, func(line string) bool { return !bytes.Contains(text, []byte(line)) }) {
+		return text, nil
+	}
+	if text = withoutTable(text, header); !s.Remove {
+		text = withTable(text, lines...)
+	}
+	if toml.Unmarshal(text, new(object)) != nil {
+		return nil, errors.New("correct its TOML first, and write each of its mcp_servers as a table of its own")
+	}
+	return text, nil
 }

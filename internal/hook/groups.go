@@ -64,19 +64,3 @@ func (s Setup) find(groups *hujson.Array) (position, *hujson.Array) {
 	}
 	return position{group: -1}, nil
 }
-
-// memberOf returns a member of an object, or null.
-func memberOf(v hujson.Value, name string) hujson.Value {
-	if o, ok := v.Value.(*hujson.Object); ok && indexOf(o, name) >= 0 {
-		return o.Members[indexOf(o, name)].Value
-	}
-	return hujson.Value{Value: hujson.Literal("null")}
-}
-
-// replace leaves a part that already means the same as it is, however it is laid out.
-func (d *document) replace(part *hujson.Value, value any, depth int) (err error) {
-	if !sameJSON(*part, value) {
-		part.Value, err = d.encode(value, depth)
-	}
-	return err
-}

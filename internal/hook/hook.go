@@ -50,14 +50,6 @@ type request struct {
 	Input    map[string]jsontext.Value `json:"tool_input"`
 }
 
-// A ruling is an answer in no client's words. The zero ruling says nothing,
-// which leaves the client's own prompts as they are.
-type ruling struct {
-	verdict action.Verdict
-	reason  string
-	rewrite string // the command to run in place of the agent's
-}
-
 // Answer returns what to print for a request, which may be nothing.
 func (h *Hook) Answer(ctx context.Context, input []byte) ([]byte, error) {
 	var r request

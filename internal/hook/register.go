@@ -1,16 +1,11 @@
 package hook
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
 )
 
@@ -76,41 +71,4 @@ func (s Setup) editServer(d *draft) error {
 			return err
 		})
 	})
-}
-
-// setMember sets one member of the top-level object named list.
-func (d *document) setMember(list, name string, value any) error {
-	members, err := child(d, d.root, 1, list, &hujson.Object{})
-	if err == nil {
-		_, err = child(d, members, 2, name, &hujson.Object{})
-	}
-	if err != nil {
-		return err
-	}
-	if member := &members.Members[indexOf(members, name)].Value; !sameJSON(*member, value) {
-		member.Value, err = d.encode(value, 2)
-	}
-	return err
-}
-
-func (s Setup) editCodexServer(text []byte) ([]byte, error) {
-	const header = "[mcp_servers." + serverName + "]"
-	command, err := json.Marshal(s.Binary) // a JSON string is a TOML string
-	if err != nil {
-		return nil, err
-	}
-	lines := []string{
-		header, "command = " + string(command), `args = ["mcp"]`, "tool_timeout_sec = 600",
-		`env_vars = ["PROCURA_TOKEN", "PROCURA_URL", "PROCURA_HOME", "PROCURA_KEY_FILE", "PROCURA_DATABASE_URL", "XDG_DATA_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"]`,
-	}
-	if !s.Remove && !slices.ContainsFunc(lines, func(line string) bool { return !bytes.Contains(text, []byte(line)) }) {
-		return text, nil
-	}
-	if text = withoutTable(text, header); !s.Remove {
-		text = withTable(text, lines...)
-	}
-	if toml.Unmarshal(text, new(object)) != nil {
-		return nil, errors.New("correct its TOML first, and write each of its mcp_servers as a table of its own")
-	}
-	return text, nil
 }

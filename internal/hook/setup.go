@@ -5,7 +5,6 @@ import (
 	"cmp"
 	_ "embed"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,13 +49,11 @@ func (s Setup) Dir() string {
 // cannot be understood, none is written.
 func (s Setup) Apply() ([]string, error) {
 	var d draft
-	for _, step := range []func(*draft) error{
-		s.editServer,
-		s.editHook,
-	} {
-		if err := step(&d); err != nil {
-			return nil, err
-		}
+	if err := s.editServer(&d); err != nil {
+		return nil, err
+	}
+	if err := s.editHook(&d); err != nil {
+		return nil, err
 	}
 	return d.save()
 }
@@ -125,59 +122,4 @@ func (s Setup) editPlugin(text []byte) ([]byte, error) {
 	}
 	binary, err := jsontext.AppendQuote(nil, s.Binary)
 	return []byte(strings.NewReplacer(`"PROCURA"`, string(binary), "FAILED", Failed).Replace(openCodePlugin)), err
-}
-
-// Check reports whether the hook is installed. If it is, an error says why the
-// client, started in project, would not run it.
-func (s Setup) Check(project string) (installed bool, err error) {
-	text, err := readSettings(s.hookFile())
-	if err != nil || !bytes.Contains(text, []byte(s.mark())) && !bytes.Contains(text, []byte(pluginMark)) {
-		return false, err
-	}
-	var d draft
-	if err := s.editHook(&d); err != nil {
-		return true, err
-	}
-	if changed := d.changed(); len(changed) > 0 {
-		return true, fmt.Errorf("%s is out of date, or names another program: procura setup %s", changed[0].path, s.Client)
-	}
-	return true, s.switchedOff(project)
-}
-
-// switches are the settings with which a client runs no hooks, or not this one.
-type switches struct {
-	DisableAllHooks bool `json:"disableAllHooks"`
-	OnlyManaged     bool `json:"allowManagedHooksOnly"`
-	HooksConfig     struct {
-		Enabled  *bool    `json:"enabled"`
-		Disabled []string `json:"disabled"`
-	} `json:"hooksConfig"`
-}
-
-func (s Setup) switchedOff(project string) error {
-	var files []string
-	switch s.Client {
-	case Codex:
-		return codexSwitchedOff(s.codexConfig(), filepath.Join(project, ".codex", "config.toml"))
-	case Claude:
-		files = []string{
-			s.hookFile(), filepath.Join(project, ".claude", "settings.json"), filepath.Join(project, ".claude", "settings.local.json"),
-			"/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json",
-		}
-	case Gemini:
-		files = []string{s.hookFile(), filepath.Join(project, ".gemini", "settings.json")}
-	}
-	for _, file := range files {
-		var off switches
-		if err := decodeSettings(file, &off); err != nil {
-			return err
-		}
-		switch c := off.HooksConfig; {
-		case off.DisableAllHooks || off.OnlyManaged:
-			return fmt.Errorf("%s switches hooks off: remove disableAllHooks or allowManagedHooksOnly from it", file)
-		case c.Enabled != nil && !*c.Enabled || strings.Contains(strings.Join(c.Disabled, "\n"), s.mark()):
-			return fmt.Errorf("%s switches the hook off: correct hooksConfig in it", file)
-		}
-	}
-	return nil
 }

@@ -162,30 +162,6 @@ func (c *classifier) descend(dir string, hidden bool, visit func(string, fs.DirE
 	}
 }
 
-// within reports whether p is dir or lies below it.
-func within(p, dir string) bool {
-	return dir != "" && strings.HasPrefix(p, dir) && (len(p) == len(dir) || p[len(dir)] == '/' || dir == "/")
-}
-
-// overlap compares a pattern with a protected path, erring towards a match. It
-// reports whether the pattern could name that path or something in it, and
-// whether it could name a folder above it.
-func overlap(pattern, protected string) (inside, above bool) {
-	pattern, protected = strings.Trim(pattern, "/"), strings.Trim(protected, "/")
-	for pattern != "" && protected != "" {
-		var want, have string
-		want, pattern, _ = strings.Cut(pattern, "/")
-		have, protected, _ = strings.Cut(protected, "/")
-		if want == deep || want == deepVisible {
-			return false, pattern == star // only an unfiltered walk takes whole folders
-		}
-		if isOpaque(want) || !matchGlob(want, have) {
-			return false, false
-		}
-	}
-	return protected == "", protected != ""
-}
-
 // settings returns a tool's small settings file, or "" if there is none.
 func (c *classifier) settings(p string) string {
 	info, err := c.env.FS.Stat(p)

@@ -53,124 +53,6 @@ func (c *classifier) revision(arg string, v *invocation, s scope) {
 	}
 }
 
-func (c *classifier) inRepository(s scope) bool {
-	return !slices.ContainsFunc(s.dirs, func(dir string) bool {
-		top, _ := c.repository(dir)
-		return top == ""
-	})
-}
-
-// repository returns the top of the work tree that holds dir, and its git folder.
-func (c *classifier) repository(dir string) (top, gitDir string) {
-	for top = dir; path.IsAbs(top) && c.spend(4); top = path.Dir(top) {
-		gitDir = path.Join(top, ".git")
-		if c.isDir(gitDir) {
-			return top, gitDir
-		}
-		if link, ok := strings.CutPrefix(c.settings(gitDir), "gitdir: "); ok {
-			return top, absolute(strings.TrimSpace(link), scope{dirs: []string{top}})[0]
-		}
-		if c.exists(top+"/HEAD") && (c.exists(top+"/objects") || c.exists(top+"/commondir")) { // bare, as one planted in a clone would be
-			return top, top
-		}
-		if top == "/" {
-			break
-		}
-	}
-	return "", ""
-}
-
-// gitHelpers checks that the repository names no program for git's reading
-// commands to run. The user's own global settings are trusted.
-func (c *classifier) gitHelpers(s scope) {
-	for _, dir := range s.dirs {
-		if isOpaque(dir) {
-			c.find(confinable, "runs git in a folder that is known only when it runs")
-			continue
-		}
-		dirs := []string{dir}
-		if isMarked(dir) {
-			dirs = append(c.glob(dir), path.Dir(dir[:strings.IndexAny(dir, markers)]))
-		}
-		for _, dir := range dirs {
-			if !slices.Contains(c.checkedRepos, dir) && c.spend(8) {
-				c.checkedRepos = append(c.checkedRepos, dir)
-				if _, gitDir := c.repository(dir); gitDir != "" {
-					c.gitFolder(gitDir)
-				}
-			}
-		}
-	}
-}
-
-func (c *classifier) gitFolder(gitDir string) {
-	if !c.enter() {
-		return
-	}
-	defer c.leave()
-	if common := strings.TrimSpace(c.settings(gitDir + "/commondir")); common != "" && common != "." { // "." is the sandbox's placeholder
-		c.gitFolder(absolute(common, scope{dirs: []string{gitDir}})[0])
-	}
-	c.gitConfig(gitDir+"/config", gitDir)
-	c.gitConfig(gitDir+"/config.worktree", gitDir)
-	c.gitHooks(gitDir + "/hooks")
-	for queue := []string{gitDir + "/modules"}; len(queue) > 0; queue = queue[1:] {
-		for _, e := range c.list(queue[0]) {
-			if sub := queue[0] + "/" + e.Name(); c.exists(sub + "/HEAD") {
-				c.gitFolder(sub)
-			} else if e.IsDir() {
-				queue = append(queue, sub)
-			}
-		}
-	}
-}
-
-// gitHooks looks for the one hook that a read can fire, when it refreshes the index.
-func (c *classifier) gitHooks(dir string) {
-	if c.exists(dir + "/post-index-change") {
-		c.find(confinable, "lets git run the repository's post-index-change hook")
-	}
-}
-
-func (c *classifier) gitConfig(file, gitDir string) {
-	section := ""
-	for line := range strings.Lines(strings.TrimPrefix(c.settings(file), "\ufeff")) {
-		line = strings.TrimSpace(line)
-		for strings.HasPrefix(line, "[") {
-			section = strings.ToLower(identifier(line[1:]))
-			line = strings.TrimSpace(line[headerEnd(line):])
-		}
-		if identifier(line) == "" {
-			continue
-		}
-		key, value, _ := strings.Cut(line, "=")
-		key, value = section+"."+strings.ToLower(strings.TrimSpace(key)), strings.TrimSpace(value)
-		switch {
-		case key == "core.hookspath":
-			c.gitHooks(absolute(c.homed(strings.Trim(value, `"`)), scope{dirs: []string{path.Dir(gitDir)}})[0])
-		case oneOf(value, "true false cat less"), value == "git-lfs clean -- %f", value == "git-lfs smudge -- %f", value == "git-lfs filter-process":
-		case names().gitHelpers.has(key):
-			c.find(confinable, "lets git run a program named in the repository's config (%s)", key)
-		}
-	}
-}
-
-// headerEnd returns the length of a [section "name"] header.
-func headerEnd(line string) int {
-	inQuotes := false
-	for i := 0; i < len(line); i++ {
-		switch {
-		case line[i] == '\\':
-			i++
-		case line[i] == '"':
-			inQuotes = !inQuotes
-		case line[i] == ']' && !inQuotes:
-			return i + 1
-		}
-	}
-	return len(line)
-}
-
 func (c *classifier) gitOutput(v *invocation, s scope) []string {
 	const selecting = "-C --no-pager -n --max-count --all --reverse --no-merges --merges --first-parent --since --until --author --grep --follow -S -G "
 	formats := v.values("--format --pretty")
@@ -189,7 +71,7 @@ func (c *classifier) gitOutput(v *invocation, s scope) []string {
 		format := strings.TrimPrefix(strings.Join(formats, ""), "format:")
 		if oneOf(format, "%H %h") {
 			return []string{token}
-		} else if oneOf(format, "oneline") || format == "%h %s" || format == "%H %s" || formats == nil && v.uses("--oneline") {
+		} else if format == "oneline" || format == "%h %s" || format == "%H %s" || formats == nil && v.uses("--oneline") {
 			return []string{logLine}
 		}
 	case sub == "ls-files" && v.usesOnly("-C -z -m --modified -c --cached"), sub == "diff" && v.uses("--name-only") && v.usesOnly("--name-only --cached --staged --diff-filter -z"),
@@ -201,14 +83,4 @@ func (c *classifier) gitOutput(v *invocation, s scope) []string {
 		return below(nil, deepVisible, patterns)
 	}
 	return nil
-}
-
-func (c *classifier) topLevel(dir string) string {
-	if top, _ := c.repository(dir); top != "" {
-		return top
-	}
-	if c.inProject(dir) {
-		return c.env.Project
-	}
-	return dir
 }

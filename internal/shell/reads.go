@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
@@ -48,19 +47,6 @@ func (c *classifier) targets(name string, s scope) (all, final []string) {
 		}
 	}
 	return all, final
-}
-
-// short names a path for a reason: relative inside the project, else from home.
-func (c *classifier) short(p string) string {
-	for _, project := range c.where().project {
-		if rel, ok := strings.CutPrefix(p, project+"/"); ok {
-			return rel
-		}
-	}
-	if rel, ok := strings.CutPrefix(p, c.env.Home+"/"); ok && c.env.Home != "" {
-		return "~/" + rel
-	}
-	return p
 }
 
 // isCredential judges a clean path or pattern by its spelling.
@@ -156,84 +142,4 @@ func isSocketPath(p string) bool {
 func (c *classifier) useNetwork(who string) {
 	c.network = true
 	c.find(confinable, "uses the network (%s)", who)
-}
-
-// A search says which files below a folder a recursive read opens.
-type search struct {
-	skipHidden, followLinks bool
-	include, exclude        []string // patterns for names
-	excludeDirs             []string
-}
-
-func (q search) opens(rel string) bool {
-	dir, base := path.Split(rel)
-	matches := func(name string) func(string) bool {
-		return func(pattern string) bool { return matchStars(literal(pattern), name) }
-	}
-	for segment := range strings.SplitSeq(dir, "/") {
-		if segment != "" && slices.ContainsFunc(q.excludeDirs, matches(segment)) {
-			return false
-		}
-	}
-	included := func(pattern string) bool { return matchName(globbed(pattern), base) }
-	if len(q.include) > 0 { // which wins between the two depends on their order, so assume the worst
-		return slices.ContainsFunc(q.include, included)
-	}
-	return !slices.ContainsFunc(q.exclude, matches(base))
-}
-
-// onlySource reports whether the search is limited to kinds of file that are never credentials.
-func (q search) onlySource() bool {
-	return len(q.include) > 0 && !slices.ContainsFunc(q.include, func(pattern string) bool {
-		return !names().publicNames.has(literal(pattern))
-	})
-}
-
-// readTree judges a read of everything below a folder.
-func (c *classifier) readTree(name string, q search, s scope) {
-	for _, pattern := range q.include {
-		if aimsAtCredential(globbed(pattern)) {
-			c.find(asks, "reads credentials (%s)", pattern)
-		}
-	}
-	for _, root := range c.read(name, s) {
-		switch w := c.where(); {
-		case q.onlySource() || c.level >= asks && len(c.paths) > 0:
-		case holdsAny(root, w.credentials) || holdsAny(root, w.state) || holdsAny(root, w.keychains) || within(root, "/proc"):
-			c.touch(root)
-			c.find(asks, "reads everything in %s, which holds credentials", c.short(root))
-		case !isMarked(root):
-			c.readBelow(root, q, s)
-		}
-	}
-}
-
-func (c *classifier) readBelow(root string, q search, s scope) {
-	c.descend(root, !q.skipHidden, func(p string, e fs.DirEntry) {
-		switch {
-		case e.Type()&fs.ModeSymlink != 0 && q.followLinks:
-			if target := c.resolve(p); !within(target, root) && c.enter() {
-				c.readTree(target, q, s)
-				c.leave()
-			}
-		case e.IsDir() && IsCredentialFolder(e.Name()) && q.opens(p[len(root):]+"/config"):
-			c.readOne(p)
-		case !e.IsDir() && IsCredentialName(e.Name()) && q.opens(p[len(root):]):
-			c.searches(p)
-		}
-	})
-}
-
-// searches judges a credential file that a search meets on its way. In the project
-// the sandbox hides it, and the search is of use without it.
-func (c *classifier) searches(p string) {
-	first, level := len(c.paths) == 0 || !c.isCredential(c.paths[len(c.paths)-1]), asks
-	if c.touch(p); c.inProject(p) {
-		level = confinable
-	}
-	// A yes reveals the file, so neither the policy's list nor a milder reason may cover this one.
-	if c.level < level || c.level == confinable && first {
-		c.level = level
-		c.reason = "reads credentials (" + display(c.short(p)) + ") as it goes through the folder; exclude them or name a file type"
-	}
 }

@@ -143,13 +143,6 @@ func (c *classifier) special(role, arg string, v *invocation, s scope) {
 	}
 }
 
-func (c *classifier) homed(name string) string {
-	if strings.HasPrefix(name, "~/") {
-		return c.home() + name[1:]
-	}
-	return name
-}
-
 // maybeFile judges an argument that could be a file, also as key=FILE, @FILE or FILE:MOUNT.
 func (c *classifier) maybeFile(arg string, s scope) {
 	if len(arg) > 1024 || strings.Contains(arg, "\n") {
@@ -193,74 +186,5 @@ func (c *classifier) move(name string, v *invocation, s scope) {
 	to := append(v.values("-t --target-directory"), v.operands[len(v.operands)-1])[0]
 	if _, final := c.targets(to, s); slices.ContainsFunc(final, func(p string) bool { return !c.inProject(p) && !isOpaque(p) }) {
 		c.remove(name, s)
-	}
-}
-
-// searchOf reads the filters of grep, rg and their like.
-func searchOf(v *invocation) search {
-	q := search{
-		skipHidden:  v.has("visible") && !v.has("hidden"),
-		followLinks: v.has("follow"),
-		include:     v.values("--include"),
-		exclude:     v.values("--exclude"),
-		excludeDirs: v.values("--exclude-dir"),
-	}
-	if v.words[0] != "rg" {
-		if len(q.include) > 0 && len(q.exclude) > 0 && slices.IndexFunc(v.options, func(o option) bool { return o.name == "--exclude" }) < slices.IndexFunc(v.options, func(o option) bool { return o.name == "--include" }) {
-			q.include = nil // with an exclusion first, grep opens whatever matches neither
-			q.exclude = nil
-		}
-		return q
-	}
-	for _, glob := range v.values("-g --glob --iglob") {
-		if rest, excluded := strings.CutPrefix(glob, "!"); excluded {
-			q.exclude, q.excludeDirs = append(q.exclude, rest), append(q.excludeDirs, strings.TrimSuffix(strings.TrimSuffix(rest, "/**"), "/"))
-			continue
-		}
-		q.skipHidden = false // a glob overrides rg's own filters
-		stem, choices, _ := strings.Cut(path.Base(glob), "{")
-		choices, tail, _ := strings.Cut(choices, "}")
-		if strings.Contains(tail, "{") || strings.Contains(choices, "{") {
-			choices, tail = "*", ""
-		}
-		for choice := range strings.SplitSeq(choices, ",") {
-			q.include = append(q.include, stem+choice+tail)
-		}
-	}
-	for _, kind := range v.values("-t --type") {
-		if q.include = append(q.include, "*."+kind); !names().publicNames.has("*."+kind) && !oneOf(kind, "rust python ruby markdown") {
-			q.include, q.skipHidden = append(q.include, "*"), false
-		}
-	}
-	return q
-}
-
-// identifier returns the letters, digits and underscores at the start of s.
-func identifier(s string) string {
-	n := 0
-	for n < len(s) && isName(s[n:n+1]) {
-		n++
-	}
-	return s[:n]
-}
-
-// code looks through a program in another language for what it visibly does.
-// Such a program is never free: this only decides whether it can run unasked.
-func (c *classifier) code(text string, s scope) {
-	for _, call := range names().deletingInCode {
-		if strings.Contains(text, call) {
-			c.find(asks, "deletes files from inline code (%s)", call)
-		}
-	}
-	pieces := strings.FieldsFunc(text, func(r rune) bool { return r == '"' || r == '\'' })
-	for i, piece := range pieces {
-		opened := i > 0 && strings.HasSuffix(pieces[i-1], "(")
-		switch {
-		case len(piece) > 200 || strings.Contains(piece, "\n"):
-		case opened && oneOf(identifier(piece), "rm procura sudo"):
-			c.nested(piece, s)
-		case !strings.ContainsAny(piece, " ()=,") && (opened || strings.Contains(piece, "/")):
-			c.mention(c.homed(piece), s)
-		}
 	}
 }

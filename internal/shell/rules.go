@@ -77,3 +77,9 @@ func follows(words, args []string) bool {
 	}
 	return true
 }
+
+func (c *classifier) checkRules(argv []string) {
+	if rule := c.env.Rules.blocks(argv); rule != "" {
+		c.find(forbidden, "is blocked by the policy (%s)", rule)
+	}
+}

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// arguments are the variables that hold a shell's arguments.
+const arguments = "1 2 3 4 5 6 7 8 9 @ *"
+
 // A scope is what is known at one point of a command. Where branches meet it
 // holds every possibility. Scopes are values: a change makes a copy.
 type scope struct {
@@ -128,12 +131,6 @@ func (c *classifier) assign(name string, values []string, exported bool, s scope
 	return s.with(name, values...)
 }
 
-func isName(s string) bool {
-	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
-		return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
-	})
-}
-
 // chdir returns the scope after a change to the named folder.
 func (c *classifier) chdir(name string, s scope) scope {
 	var dirs []string
@@ -147,4 +144,12 @@ func (c *classifier) chdir(name string, s scope) scope {
 	c.look(name, s)
 	s.dirs = dirs
 	return s
+}
+
+// homed expands a leading "~", as programs do with a path that the shell left alone.
+func (c *classifier) homed(name string) string {
+	if name == "~" || strings.HasPrefix(name, "~/") {
+		return c.home() + name[1:]
+	}
+	return name
 }

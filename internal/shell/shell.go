@@ -89,7 +89,7 @@ func readsWith(command string, env Env, empty string) bool {
 	c := newClassifier(env)
 	c.inherited = func(name string) string { return cmp.Or(unmarked(env.Getenv(name)), empty) }
 	s := c.start().with("0", token)
-	for name := range strings.FieldsSeq("1 2 3 4 5 6 7 8 9 @ *") { // the shell is given no arguments
+	for name := range strings.FieldsSeq(arguments) { // the shell is given no arguments
 		s = s.with(name, empty)
 	}
 	c.script(command, s)
@@ -101,10 +101,7 @@ func readsWith(command string, env Env, empty string) bool {
 func ClassifyFile(path string, write bool, env Env) Verdict {
 	c := newClassifier(env)
 	name := unmarked(filepath.ToSlash(path))
-	if name == "~" || strings.HasPrefix(name, "~/") {
-		name = c.home() + name[1:]
-	}
-	switch {
+	switch name = c.homed(name); {
 	case name == "" || hasHole(name):
 		c.find(asks, "names no usable path")
 	case write:
@@ -168,6 +165,13 @@ func newClassifier(env Env) *classifier {
 
 func (c *classifier) start() scope { return scope{dirs: []string{orUnknown(c.env.Dir)}} }
 func (c *classifier) home() string { return orUnknown(c.env.Home) }
+
+// distrusting sets the policy's list aside until the function that it returns is called.
+func (c *classifier) distrusting() (restore func()) {
+	trusted := c.trusted
+	c.trusted = false
+	return func() { c.trusted = trusted }
+}
 
 // find records a finding. The first of the highest level gives the reason.
 func (c *classifier) find(l level, format string, names ...string) {

@@ -127,3 +127,33 @@ func oneOf(s, words string) bool {
 	}
 	return false
 }
+
+func isName(s string) bool {
+	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
+		return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
+	})
+}
+
+// identifier returns the letters, digits and underscores at the start of s.
+func identifier(s string) string {
+	n := 0
+	for n < len(s) && isName(s[n:n+1]) {
+		n++
+	}
+	return s[:n]
+}
+
+// matchStars matches a pattern whose only wildcard is *. It runs for each file
+// that a recursive search could reach, where path.Match would dominate.
+func matchStars(pattern, name string) bool {
+	head, pattern, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return head == name
+	}
+	name, ok := strings.CutPrefix(name, head)
+	for ok && strings.Contains(pattern, "*") {
+		head, pattern, _ = strings.Cut(pattern, "*")
+		_, name, ok = strings.Cut(name, head)
+	}
+	return ok && strings.HasSuffix(name, pattern)
+}

@@ -6,16 +6,6 @@ import (
 	"strings"
 )
 
-func (c *classifier) inProject(p string) bool { return withinAny(p, c.where().project) }
-
-// inTemp leaves out a home folder that itself lies in a temporary one.
-func (c *classifier) inTemp(p string) bool {
-	w := c.where()
-	return slices.ContainsFunc(w.temp, func(temp string) bool {
-		return within(p, temp) && (!withinAny(p, w.home) || withinAny(temp, w.home) && !slices.Contains(w.home, temp))
-	})
-}
-
 // change applies the rules common to writing and deleting.
 func (c *classifier) change(p, verb string) {
 	c.touch(p)
@@ -36,6 +26,7 @@ func (c *classifier) change(p, verb string) {
 // write judges the creation or change of a file.
 func (c *classifier) write(name string, s scope) {
 	all, final := c.targets(name, s)
+	defer c.distrusting()()
 	for _, p := range all {
 		if !isStream(p) && !isSocketPath(p) {
 			c.change(p, "writes to")
@@ -47,10 +38,7 @@ func (c *classifier) write(name string, s scope) {
 		case isSocketPath(p):
 			c.useNetwork(p)
 		case c.inProject(p) || c.inTemp(p) || p != "" && isOpaque(p[:1]):
-			trusted := c.trusted
-			c.trusted = false
 			c.find(confinable, "writes to %s", c.short(p))
-			c.trusted = trusted
 		default:
 			c.outside = true
 			c.find(asks, "writes to %s, outside the project", c.short(p))

@@ -41,21 +41,6 @@ func editJSON(text []byte, edit func(*document) error) ([]byte, error) {
 	return text, nil
 }
 
-// decodeSettings reads a file of settings, if there is one.
-func decodeSettings(path string, into any) error {
-	text, err := readSettings(path)
-	if err != nil || len(bytes.TrimSpace(text)) == 0 {
-		return err
-	}
-	if text, err = hujson.Standardize(text); err == nil {
-		err = json.Unmarshal(text, into, jsontext.AllowDuplicateNames(true))
-	}
-	if err != nil {
-		return fmt.Errorf("reading %s: %w", path, err)
-	}
-	return nil
-}
-
 // indexOf returns the member that counts, which of several is the last, or -1.
 func indexOf(o *hujson.Object, name string) int {
 	for i, m := range slices.Backward(o.Members) {
@@ -164,4 +149,32 @@ func sameJSON(part hujson.Value, value any) bool {
 	have := jsontext.Value(standard.Pack())
 	want, err := json.Marshal(value)
 	return err == nil && have.Canonicalize() == nil && (*jsontext.Value)(&want).Canonicalize() == nil && bytes.Equal(have, want)
+}
+
+// setMember sets one member of the top-level object named list.
+func (d *document) setMember(list, name string, value any) error {
+	members, err := child(d, d.root, 1, list, &hujson.Object{})
+	if err == nil {
+		_, err = child(d, members, 2, name, &hujson.Object{})
+	}
+	if err != nil {
+		return err
+	}
+	return d.replace(&members.Members[indexOf(members, name)].Value, value, 2)
+}
+
+// memberOf returns a member of an object, or null.
+func memberOf(v hujson.Value, name string) hujson.Value {
+	if o, ok := v.Value.(*hujson.Object); ok && indexOf(o, name) >= 0 {
+		return o.Members[indexOf(o, name)].Value
+	}
+	return hujson.Value{Value: hujson.Literal("null")}
+}
+
+// replace leaves a part that already means the same as it is, however it is laid out.
+func (d *document) replace(part *hujson.Value, value any, depth int) (err error) {
+	if !sameJSON(*part, value) {
+		part.Value, err = d.encode(value, depth)
+	}
+	return err
 }

@@ -27,21 +27,6 @@ func (l nameList) has(name string) bool {
 	return found
 }
 
-// matchStars matches a pattern whose only wildcard is *. It runs for each file
-// that a recursive search could reach, where path.Match would dominate.
-func matchStars(pattern, name string) bool {
-	head, pattern, wild := strings.Cut(pattern, "*")
-	if !wild {
-		return head == name
-	}
-	name, ok := strings.CutPrefix(name, head)
-	for ok && strings.Contains(pattern, "*") {
-		head, pattern, _ = strings.Cut(pattern, "*")
-		_, name, ok = strings.Cut(name, head)
-	}
-	return ok && strings.HasSuffix(name, pattern)
-}
-
 type nameLists struct {
 	credentialNames, typicalCredentials, publicNames     nameList
 	homeCredentials, systemCredentials, keychains        nameList
@@ -122,74 +107,3 @@ func RunsLater(project, home string, getenv func(string) string) []string {
 
 // SecretVariable reports whether an environment variable's name suggests a secret.
 func SecretVariable(name string) bool { return names().secretVariables.has(strings.ToUpper(name)) }
-
-// places are the paths that matter in one Env, both as given and with links
-// resolved. They are worked out when a command first names a file.
-type places struct {
-	project, home, temp, state, keychains, credentials, hooks, later []string
-}
-
-func (c *classifier) where() *places {
-	if c.places != nil {
-		return c.places
-	}
-	both := func(paths ...string) (out []string) {
-		for _, p := range paths {
-			if p = filepath.ToSlash(p); p != "" {
-				out = union(out, []string{path.Clean(p), c.resolve(p)})
-			}
-		}
-		return out
-	}
-	n := names()
-	w := &places{home: both(c.env.Home), state: both(c.env.State...), temp: both(c.env.Temp, "/tmp", "/var/tmp")}
-	w.credentials = append([]string{"/proc/kcore", "/dev/mem"}, n.systemCredentials...)
-	w.keychains = []string{"/Library/Keychains"}
-	for _, home := range w.home {
-		w.keychains = append(w.keychains, inHome(home, c.env.Getenv, n.keychains)...)
-		w.credentials = append(w.credentials, c.withTargets(inHome(home, c.env.Getenv, n.homeCredentials))...)
-		w.hooks = append(w.hooks, c.withTargets(inHome(home, c.env.Getenv, n.homeHooks))...)
-		w.later = append(w.later, inHome(home, c.env.Getenv, n.homeLater)...)
-	}
-	for _, project := range both(c.env.Project) {
-		w.hooks = append(w.hooks, under(project, n.projectHooks)...)
-		w.later = append(w.later, under(project, n.projectLater)...)
-		if project != "/" && !holdsAny(project, w.home) { // the sandbox refuses these as projects
-			w.project = append(w.project, project)
-		}
-	}
-	c.places = w
-	return w
-}
-
-// withTargets adds the targets of those paths that lead through links, as in a home
-// folder kept in a repository of dotfiles.
-func (c *classifier) withTargets(paths []string) []string {
-	for _, p := range paths {
-		if real := c.resolve(p); real != p {
-			paths = append(paths, real)
-		}
-	}
-	return paths
-}
-
-// withinAny is exact, for deciding that a path is safe.
-func withinAny(p string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(p, dir) })
-}
-
-// reachesAny reports whether a pattern could name one of the paths or something in it.
-func reachesAny(pattern string, paths []string) bool {
-	return path.IsAbs(pattern) && slices.ContainsFunc(paths, func(p string) bool {
-		inside, _ := overlap(pattern, p)
-		return inside
-	})
-}
-
-// holdsAny reports whether a pattern could name one of the paths or a folder above it.
-func holdsAny(pattern string, paths []string) bool {
-	return path.IsAbs(pattern) && slices.ContainsFunc(paths, func(p string) bool {
-		inside, above := overlap(pattern, p)
-		return above || inside && strings.Count(pattern, "/") == strings.Count(p, "/")
-	})
-}

@@ -1,0 +1,68 @@
+package shell
+
+import "strings"
+
+// A cursor reads a sed or awk program.
+type cursor struct{ rest string }
+
+func (p *cursor) skip(chars string) { p.rest = strings.TrimLeft(p.rest, chars) }
+
+func (p *cursor) take(prefix string) (ok bool) {
+	p.rest, ok = strings.CutPrefix(p.rest, prefix)
+	return ok
+}
+
+// next returns the next byte, or 0 at the end.
+func (p *cursor) next() (b byte) {
+	if p.rest != "" {
+		b, p.rest = p.rest[0], p.rest[1:]
+	}
+	return b
+}
+
+// until returns the text before the first of chars, and stops at that.
+func (p *cursor) until(chars string) string {
+	text := p.rest
+	if i := strings.IndexAny(text, chars); i >= 0 {
+		text = text[:i]
+	}
+	p.rest = p.rest[len(text):]
+	return text
+}
+
+// delimited skips past the closing delimiter of a string or a regular
+// expression. In the latter a delimiter inside [...] does not count.
+func (p *cursor) delimited(end byte, regexp bool) bool {
+	for p.rest != "" {
+		switch b := p.next(); {
+		case b == end:
+			return true
+		case b == '\\':
+			p.next()
+		case b == '[' && regexp && !p.bracket():
+			return false
+		}
+	}
+	return false
+}
+
+func (p *cursor) bracket() bool {
+	p.take("^")
+	p.take("]")
+	for p.rest != "" {
+		b := p.next()
+		if b == ']' {
+			return true
+		}
+		if b == '[' && p.rest != "" && strings.Contains(":.=", p.rest[:1]) {
+			_, p.rest, _ = strings.Cut(p.rest[1:], p.rest[:1]+"]")
+		}
+	}
+	return false
+}
+
+// embedded prepares a program's text for reading, and reports whether all of it is known.
+func embedded(text string) (*cursor, bool) {
+	text = translate(text, number, "1")
+	return &cursor{literal(text)}, !hasHole(text) && !strings.ContainsAny(text, deep+deepVisible)
+}
