@@ -29,7 +29,9 @@ func TestRunWithholdsKeysTypedIntoSettings(t *testing.T) {
 	}
 	home.Apply("version: 1\nshell: {approval: confined}\n")
 	codex := home.In(filepath.Join(home.Home, ".codex"))
-	for _, r := range []testenv.Result{home.Run("exec", "cat ~/.codex/config.toml; echo ran"), codex.Run("exec", "cat config.toml; touch a && echo ran")} {
+	exitsWith(t, home.Run("exec", "cat ~/.codex/config.toml"), 126, "a key in")
+	const unseen = `cat "$(echo lmot.gifnoc | rev)"` // so that only the sandbox stands in its way
+	for _, r := range []testenv.Result{home.Run("exec", "cd ~/.codex; "+unseen+"; echo ran"), codex.Run("exec", unseen+"; touch a && echo ran")} {
 		if runShows(t, r, "ran"); strings.Contains(r.Stdout, runSecret) {
 			t.Errorf("a key could be read: %s", r)
 		}

@@ -182,6 +182,21 @@ func TestCodexCannotAnswerExecsQuestion(t *testing.T) {
 	textHas(t, callHook(t, home, "codex", "Bash", hookInput{"command": "env -u PROCURA_BY_ID procura exec 'touch made'"}).Reason, "blocked")
 }
 
+func TestCodexOpensNoPagerUnasked(t *testing.T) {
+	t.Parallel()
+	home := shellHome(t, "dangerous")
+	textHas(t, callHook(t, home, "codex", "Bash", hookInput{"command": "git log | less"}).Reason, "opens a pager")
+	textHas(t, callHook(t, home, "claude", "Bash", hookInput{"command": "git log | less"}).Decision, "allow")
+}
+
+func TestAFileToolAsksForKeysInSettings(t *testing.T) {
+	t.Parallel()
+	home := shellHome(t, "dangerous")
+	for text, want := range map[string]string{`{"env": {"A_TOKEN": "${A}"}}`: "allow", `{"env": {"A_TOKEN": "made-up-4f9a2c"}}`: "ask"} {
+		textHas(t, callHook(t, home, "claude", "Read", hookInput{"file_path": home.WriteFile(".mcp.json", text)}).Decision, want)
+	}
+}
+
 func TestDoctorSaysWhetherAHookIsActive(t *testing.T) {
 	t.Parallel()
 	home := testenv.Home(t)

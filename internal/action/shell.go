@@ -36,6 +36,7 @@ type ShellArgs struct {
 	Network    bool     `json:"network,omitzero"`
 	Outside    bool     `json:"outside,omitzero"`
 	Execs      bool     `json:"runs_exec,omitzero"`
+	Typed      bool     `json:"typed,omitzero"`
 	Paths      []string `json:"paths,omitempty"`
 	Rules      string   `json:"rules,omitempty"`
 

@@ -20,7 +20,7 @@ const ByIDVariable = "PROCURA_BY_ID"
 func (h *Hook) proposeCommand(p *gate.Proposal, c *gate.Command, u use, settings policy.Shell) {
 	p.Tool = action.ToolExec
 	if settings.Approval != policy.Confined || u.kind == foreignCommand || sandbox.Inside() {
-		p.Args = asClientRuns(c, u, settings)
+		p.Args = h.asClientRuns(c, u, settings)
 		return
 	}
 	words := shell.Words(c.Text)
@@ -59,13 +59,17 @@ func cutFeed(p *gate.Proposal, c *gate.Command, settings policy.Shell) (feed str
 	return first + "| "
 }
 
-func asClientRuns(c *gate.Command, u use, settings policy.Shell) action.ShellArgs {
+func (h *Hook) asClientRuns(c *gate.Command, u use, settings policy.Shell) action.ShellArgs {
 	args := c.Command(c.Text, settings)
 	if args.Runs = action.InClient; sandbox.Inside() {
 		args.Runs, args.Online = action.Sandboxed, true
 	}
 	if u.kind == foreignCommand && args.Class != string(shell.Blocked) {
 		args.Class, args.Confinable, args.Reason = string(shell.Approve), false, "is for a shell that Procura cannot read"
+	}
+	if args.Typed && h.Client == Codex && args.Class == string(shell.Free) {
+		args.Class, args.Confinable = string(shell.Approve), false
+		args.Reason = "opens a pager, where commands can be typed that no hook sees; use cat, head or sed"
 	}
 	return args
 }

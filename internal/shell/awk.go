@@ -13,7 +13,7 @@ type awkProgram struct {
 }
 
 func (c *classifier) awk(text string, s scope) {
-	cur, known := embedded(text)
+	cur, known := c.embedded(text, s)
 	p := &awkProgram{cursor: cur, last: ";"}
 	known = known && text != number // an empty word would make the next one the program
 	for p.skip(" \t"); p.rest != ""; p.skip(" \t") {
@@ -24,7 +24,7 @@ func (c *classifier) awk(text string, s scope) {
 			known = c.awkSymbol(p, s) && known
 		}
 	}
-	if !known {
+	if !known || p.wild > 0 {
 		c.find(confinable, "runs an awk program that is not known to only read")
 	}
 }
@@ -63,7 +63,7 @@ func (c *classifier) awkWord(p *awkProgram, word string, s scope) bool {
 
 // stringAfter takes an operator and a simple string, if those come next.
 func (p *awkProgram) stringAfter(operator string) (string, bool) {
-	ahead := cursor{p.rest}
+	ahead := cursor{rest: p.rest}
 	ahead.skip(" \t")
 	found := ahead.take(operator)
 	ahead.skip(" \t")
@@ -148,7 +148,7 @@ func (p *awkProgram) slash(last string) bool {
 	if oneOf(last, `" ) ] .`) || isName(last) && !oneOf(last, "print printf return else do in exit") {
 		return true
 	}
-	naive := cursor{p.rest}
+	naive := cursor{rest: p.rest}
 	naive.delimited('/', false)
 	start := p.rest
 	closed := p.delimited('/', true)

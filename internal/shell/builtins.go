@@ -104,7 +104,7 @@ func (c *classifier) readInto(argv []string, s scope) scope {
 		}):
 		case len(vars) == 1:
 			values = lines
-		case i == 0 && !split && slices.Equal(lines, []string{logLine}):
+		case i == 0 && !split && slices.Equal(lines, []string{summary}):
 			values = []string{token}
 		}
 		s = c.assign(name, values, false, s)

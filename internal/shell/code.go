@@ -5,6 +5,9 @@ import "strings"
 // code looks through a program in another language for what it visibly does.
 // Such a program is never free: this only decides whether it can run unasked.
 func (c *classifier) code(text string, s scope) {
+	if isForkBomb(text) {
+		c.forkBomb()
+	}
 	for _, call := range names().deletingInCode {
 		if strings.Contains(text, call) {
 			c.find(asks, "deletes files from inline code (%s)", call)

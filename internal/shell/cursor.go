@@ -3,7 +3,10 @@ package shell
 import "strings"
 
 // A cursor reads a sed or awk program.
-type cursor struct{ rest string }
+type cursor struct {
+	rest string
+	wild int // wildcards not yet seen inside a string or a regular expression
+}
 
 func (p *cursor) skip(chars string) { p.rest = strings.TrimLeft(p.rest, chars) }
 
@@ -39,6 +42,8 @@ func (p *cursor) delimited(end byte, regexp bool) bool {
 			return true
 		case b == '\\':
 			p.next()
+		case isWild(string(b)) && strings.IndexByte(`/|#,:@;%!"`, end) >= 0: // no plain name holds these
+			p.wild--
 		case b == '[' && regexp && !p.bracket():
 			return false
 		}
@@ -61,8 +66,14 @@ func (p *cursor) bracket() bool {
 	return false
 }
 
-// embedded prepares a program's text for reading, and reports whether all of it is known.
-func embedded(text string) (*cursor, bool) {
+// embedded prepares a program's text for reading, and reports whether all of it is
+// known. A wildcard in it was typed as part of the program, unless files have been
+// listed: then it may be a name, which must be plain, and lie where it is only text.
+func (c *classifier) embedded(text string, s scope) (p *cursor, known bool) {
 	text = translate(text, number, "1")
-	return &cursor{literal(text)}, !hasHole(text) && !strings.ContainsAny(text, deep+deepVisible)
+	known = !hasHole(text) && !strings.ContainsAny(text, deep+deepVisible)
+	if !isWild(text) || c.listed == nil {
+		return &cursor{rest: literal(text)}, known
+	}
+	return &cursor{text, len(text) - len(translate(text, wildcards, ""))}, known && c.listsPlainNames(s)
 }

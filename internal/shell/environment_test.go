@@ -13,13 +13,15 @@ func withVariables(env Env, variables map[string]string) Env {
 }
 
 func TestInheritedVariablesAreJudgedByTheirValues(t *testing.T) {
-	env := withVariables(newEnv(t), map[string]string{"SRC": "src", "ACTION": "-delete", "HIDDEN": ".env"})
+	env := withVariables(newEnv(t), map[string]string{"SRC": "src", "ACTION": "-delete", "HIDDEN": ".env", "SHELL": "/bin/bash"})
 	for command, want := range map[string]string{
 		`find $SRC -name $pattern`:               "free",
 		`find $1 -mtime +$days`:                  "free",
 		`cat "docs/$file"`:                       "free",
 		`find "$unset" -name "*.txt" | xargs wc`: "free",
 		`ps -ef | grep $0`:                       "free",
+		`sed "${line}q;d" README.md`:             "free",
+		`for path in src; do ls $path; done`:     "free",
 		`find . $ACTION`:                         "confinable",
 		`cat $HIDDEN`:                            "confinable",
 		`cat $unset/etc/shadow`:                  "confinable",

@@ -52,7 +52,7 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 		p := c.resolve(absolute(root, s)[0])
 		return c.isDir(p) || holdsAny(p, c.where().home) || holdsAny(p, c.where().project) || names().systemFolders.has(p)
 	}}
-	for len(args) > 0 && oneOf(args[0], "-H -L -P -E -x -s -O1 -O2 -O3 --") {
+	for len(args) > 0 && oneOf(args[0], "-H -L -P -E -X -x -s -O0 -O1 -O2 -O3 --") {
 		f.follows, args = f.follows || args[0] == "-L", args[1:]
 	}
 	for ; len(args) > 0 && !isFlag(args[0]) && !oneOf(args[0], "( !"); args = args[1:] {
@@ -67,26 +67,34 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 	}
 	for i, negated := 0, false; i < len(args); i++ {
 		arg, value := args[i], ""
+		if oneOf(arg, "-! -( -) -,") {
+			arg = arg[1:]
+		}
 		primary, listed := primaries[arg]
 		if primary.role != "" && i+1 < len(args) {
 			i++
 			value = args[i]
 		}
 		switch {
-		case strings.Contains(value, spread), !listed && (isFlag(arg) || mayBeFlag(arg)):
+		case strings.Contains(value, spread), !listed && (isFlag(arg) && !isCount(arg) || mayBeFlag(arg)):
 			c.find(confinable, "uses find %s, which is not known to only read", arg)
+		case oneOf(arg, "; + {}"):
+			c.find(confinable, "gives find a command without -exec")
 		case oneOf(arg, "-exec -ok -execdir -okdir"):
 			i += c.findExec(arg, args[i+1:], f, s)
 		case arg == "-delete":
 			for _, p := range f.results() {
 				c.remove(p, s)
 			}
+		case primary.role == "name": // BSD's -f
+			c.look(value, s)
+			f.roots = append(f.roots, cmp.Or(value, token))
 		case primary.role == "write":
 			c.write(value, s)
 		}
-		negated = negated || oneOf(arg, "! -not") && i+1 < len(args) && oneOf(args[i+1], "( -name -iname ! -not")
+		negated = negated || oneOf(arg, "! -not") && i+1 < len(args) && oneOf(args[i+1], "( -( -name -iname ! -! -not")
 		f.note(arg, value, primary.marks, negated)
-		negated = negated && (value == "" || slices.Contains(args[:i], "("))
+		negated = negated && (value == "" || slices.Contains(args[:i], "(") || slices.Contains(args[:i], "-("))
 	}
 	if f.other {
 		return nil
@@ -97,7 +105,7 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 func (f *findCommand) note(primary, value string, marks []string, negated bool) {
 	f.filtered = f.filtered || slices.Contains(marks, "narrows") && value != "*"
 	f.follows = f.follows || primary == "-follow"
-	f.other = f.other || slices.Contains(marks, "prints")
+	f.other = f.other || slices.Contains(marks, "prints") && !oneOf(value, `%p\n %p\0`)
 	switch {
 	case oneOf(primary, "-name -iname") && !negated && !isOpaque(value) && len(f.patterns) < 16:
 		f.patterns, f.named = append(f.patterns, globbed(strings.ReplaceAll(value, `\`, ""))), true
@@ -107,7 +115,7 @@ func (f *findCommand) note(primary, value string, marks []string, negated bool) 
 		f.named = true
 	case oneOf(primary, "-o -or ,"):
 		f.loose, f.named = f.loose || !f.named, false
-	case oneOf(primary, "-print -print0") && !f.named:
+	case oneOf(primary, "-print -print0 -printf") && !f.named:
 		f.loose = true
 	}
 }

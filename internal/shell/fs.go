@@ -111,8 +111,22 @@ func (c *classifier) resolve(p string) string {
 	return done
 }
 
-// glob returns the files that an absolute pattern matches now.
-func (c *classifier) glob(pattern string) []string {
+// matching returns those files of a pattern that could be credentials or pass for
+// flags. A system is too large to walk for source files, of which only a planted
+// one could be either; so the project, which strangers write, stands for it.
+func (c *classifier) matching(pattern string) []string {
+	root, name, walks := strings.Cut(pattern, "/"+deep+"/")
+	if walks && (root == "" || names().systemFolders.has(root)) && names().publicNames.has(literal(name)) {
+		if !strings.HasPrefix(c.env.Project, root+"/") {
+			return nil
+		}
+		pattern = c.env.Project + pattern[len(root):]
+	}
+	return c.glob(pattern, names().dependencies)
+}
+
+// glob returns the files that an absolute pattern matches now. A walk leaves out the skipped folders.
+func (c *classifier) glob(pattern string, skipped nameList) []string {
 	if !path.IsAbs(pattern) {
 		return nil
 	}
@@ -124,7 +138,7 @@ func (c *classifier) glob(pattern string) []string {
 			switch {
 			case segment == deep || segment == deepVisible:
 				next = append(next, dir)
-				c.descend(dir, segment == deep, func(p string, e fs.DirEntry) {
+				c.descend(dir, segment == deep, skipped, func(p string, e fs.DirEntry) {
 					if e.IsDir() {
 						next = append(next, p)
 					}
@@ -145,12 +159,11 @@ func (c *classifier) glob(pattern string) []string {
 	return found
 }
 
-// descend visits what lies below dir, except in folders of other people's code,
-// whose sample keys are not the user's. It does not follow links.
-func (c *classifier) descend(dir string, hidden bool, visit func(string, fs.DirEntry)) {
+// descend visits what lies below dir, except in the skipped folders. It does not follow links.
+func (c *classifier) descend(dir string, hidden bool, skipped nameList, visit func(string, fs.DirEntry)) {
 	for queue := []string{dir}; len(queue) > 0; queue = queue[1:] {
 		for _, e := range c.list(queue[0] + "/") {
-			if !hidden && e.Name()[0] == '.' || e.IsDir() && names().dependencies.has(e.Name()) {
+			if !hidden && e.Name()[0] == '.' || e.IsDir() && skipped.has(e.Name()) {
 				continue
 			}
 			p := queue[0] + "/" + e.Name()
@@ -160,18 +173,4 @@ func (c *classifier) descend(dir string, hidden bool, visit func(string, fs.DirE
 			}
 		}
 	}
-}
-
-// settings returns a tool's small settings file, or "" if there is none.
-func (c *classifier) settings(p string) string {
-	info, err := c.env.FS.Stat(p)
-	if err != nil {
-		return ""
-	}
-	if !info.Mode().IsRegular() || info.Size() > 1<<20 {
-		c.find(confinable, "depends on %s, which cannot be checked", p)
-		return ""
-	}
-	data, _ := c.env.FS.ReadFile(p) // what cannot be read, the tool cannot read either
-	return string(data)
 }

@@ -20,6 +20,10 @@ func (c *classifier) gitArgument(role, arg string, v *invocation, s scope) {
 		if strings.HasPrefix(arg, "+") || strings.HasPrefix(arg, ":") {
 			c.effect("remote", v, s)
 		}
+	case "gitkey":
+		if key := strings.ToLower(arg); isMarked(key) || strings.Contains(key, "url") || strings.Contains(key, "header") {
+			c.gitRemotes(s)
+		}
 	case "gitconfig":
 		key, value, _ := strings.Cut(arg, "=")
 		key = strings.ToLower(key)
@@ -71,8 +75,10 @@ func (c *classifier) gitOutput(v *invocation, s scope) []string {
 		format := strings.TrimPrefix(strings.Join(formats, ""), "format:")
 		if oneOf(format, "%H %h") {
 			return []string{token}
+		} else if oneOf(format, "%at %ct") {
+			return []string{number}
 		} else if format == "oneline" || format == "%h %s" || format == "%H %s" || formats == nil && v.uses("--oneline") {
-			return []string{logLine}
+			return []string{summary}
 		}
 	case sub == "ls-files" && v.usesOnly("-C -z -m --modified -c --cached"), sub == "diff" && v.uses("--name-only") && v.usesOnly("--name-only --cached --staged --diff-filter -z"),
 		sub == "grep" && v.uses("-l") && v.usesOnly("-l -i -E -F -w -z"):

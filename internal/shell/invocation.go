@@ -73,6 +73,7 @@ func (v *invocation) parse(args []string) bool {
 			v.distrust(arg)
 		}
 		switch role := v.role(len(v.operands)); {
+		case !ended && arg == "--" && len(v.operands) == 0 && v.subcommand(arg): // the flags after it are another program's
 		case !ended && arg == "--":
 			ended = true
 			v.marks = append(v.marks, v.entry.flags[arg].marks...)
@@ -104,7 +105,7 @@ func (v *invocation) subcommand(arg string) bool {
 // parseFlag handles one word of flags, and returns how many more words it took.
 func (v *invocation) parseFlag(arg string, rest []string) int {
 	name, value, attached := strings.Cut(arg, "=")
-	if strings.Trim(name[1:], "0123456789"+number) == "" && v.has("digits") {
+	if isCount(name) && v.has("digits") {
 		return 0
 	}
 	if full, f, ok := v.entry.flag(name); ok && (len(name) > 2 || !attached || v.has("whole")) {
@@ -133,6 +134,8 @@ func (v *invocation) unlisted(name, value string) {
 	if !v.has("open") {
 		v.distrust(name)
 		o.role = "file"
+	} else if v.role(len(v.roles)) == "read" {
+		o.role = "file" // a program that shows files may show this one
 	}
 	v.options = append(v.options, o)
 }

@@ -34,7 +34,7 @@ type nameLists struct {
 	dependencies, disks, systemFolders, programFolders   nameList
 	secretVariables, harmlessVariables, steerVariables   nameList
 	pathVariables, versioned, gitHelpers, deletingInCode nameList
-	opaqueVariables                                      nameList
+	opaqueVariables, keyedSettings, bombWords            nameList
 }
 
 var names = sync.OnceValue(func() *nameLists {
@@ -50,7 +50,7 @@ var names = sync.OnceValue(func() *nameLists {
 		list("dependencies"), list("disks"), list("system-folders"), list("program-folders"),
 		list("secret-variables"), list("harmless-variables"), list("steering-variables"),
 		list("path-variables"), list("versioned"), list("git-helpers"), list("deleting-in-code"),
-		list("opaque-variables"),
+		list("opaque-variables"), list("keyed-settings"), list("bomb-words"),
 	}
 })
 

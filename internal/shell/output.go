@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -12,6 +13,12 @@ func (c *classifier) output(v *invocation, s scope) []string {
 	switch name := v.name(); {
 	case v.has("number") && len(v.operands) == 0, name == "seq" && len(v.options) == 0, name == "pgrep" && v.usesOnly("-f -x -u -n -o"), name == "pidof" && len(v.options) == 0:
 		return []string{number}
+	case name == "expr" && len(v.options) == 0 && !slices.ContainsFunc(v.operands, isNotNumber):
+		return []string{number}
+	case name == "pgrep" && v.usesOnly("-f -x -u -n -o -d") && slices.Equal(v.values("-d"), []string{","}):
+		return []string{token}
+	case v.has("sums") && len(v.options) == 0, v.has("number") && len(v.operands) == 1 && v.usesOnly("-l -c -w -m"):
+		return []string{summary}
 	case v.has("token") && (len(v.options) == 0 || len(v.options) == 1 && oneOf(name+v.options[0].name, "uname-r uname-m uname-s id-u id-g hostname-s")):
 		return []string{token}
 	case v.has("lines") && len(v.operands) == 0 && !v.has("alters"):
@@ -56,7 +63,7 @@ func (c *classifier) namedOutput(v *invocation, s scope) []string {
 		return s.dirs
 	case "date":
 		if single && strings.HasPrefix(first, "+%") && strings.Trim(first[1:], "%YmdHMSsjyFT-_:") == "" {
-			if first == "+%s" {
+			if strings.Trim(first[1:], "%YmdHMSsjy") == "" && strings.Count(first, "%")*2 == len(first)-1 && !strings.Contains(first, "%%") {
 				return []string{number}
 			}
 			return []string{token}
@@ -83,6 +90,7 @@ func (c *classifier) namedOutput(v *invocation, s scope) []string {
 		switch {
 		case !v.usesOnly("-1 -t -r -S -d"):
 		case !v.uses("-d") && (first == "" || single && !isMarked(first)):
+			c.noteListed([]string{cmp.Or(first, ".") + "/" + star}, s)
 			return union([]string{star}, v.operands)
 		case single && isWild(first):
 			return []string{first}
@@ -138,13 +146,15 @@ func searchOutput(v *invocation, s scope) []string {
 	}
 	fromInput := len(files) == 0 && (!v.has("recursive") || v.has("filter") && s.stdin != nil)
 	switch {
+	case v.uses("-q") && v.usesOnly("-q -s -i -I -v -E -F -P -w -x -e"):
+		return []string{""}
 	case v.uses("-c --count") && (fromInput || len(files) == 1 && !v.has("recursive") && !isMarked(files[0])) && v.usesOnly("-c --count -i -v -E -F -w -e"):
 		return []string{number}
 	case v.uses("-n") && len(files) == 1 && !v.has("recursive") && !isMarked(files[0]) && v.usesOnly("-n -i -E -F -w -m"):
 		return []string{number + ":" + unknown}
 	case fromInput && v.usesOnly("-v -i -E -F -P -w -x -e -m -a -z -Z"):
 		return wholeLines(s.stdin)
-	case !v.uses("-l -L --files-with-matches --files-without-match --files") || fromInput && !v.uses("--files"):
+	case !v.uses("-l -L --files-with-matches --files-without-match --files") || fromInput && !v.uses("--files"), q.followLinks:
 		return nil
 	case !v.has("recursive") && !v.uses("--files"):
 		return mapped(files, func(f string) string { return f + star }) // there may be several
@@ -161,7 +171,7 @@ func firstField(v *invocation, s scope) []string {
 	bySpace := awk || cut && slices.Equal(v.values("-d"), []string{" "})
 	switch {
 	case len(s.stdin) != 1:
-	case bySpace && (s.stdin[0] == logLine || strings.HasPrefix(s.stdin[0], token+" ")):
+	case bySpace && (s.stdin[0] == summary || strings.HasPrefix(s.stdin[0], token+" ")):
 		return []string{token}
 	case s.stdin[0] == number+":"+unknown && cut && slices.Equal(v.values("-d"), []string{":"}), s.stdin[0] == number && (cut || awk):
 		return []string{number}

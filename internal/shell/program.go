@@ -50,29 +50,6 @@ func (c *classifier) program(name string, args []string, s scope) []string {
 	return out
 }
 
-// redirected checks the traits written +unless:FILE:WORD. They name settings, in
-// this folder or above it, by which a project makes a tool run another program.
-func (c *classifier) redirected(v *invocation, s scope) {
-	for _, mark := range v.marks {
-		rest, ok := strings.CutPrefix(mark, "unless:")
-		if !ok {
-			continue
-		}
-		file, word, _ := strings.Cut(rest, ":")
-		for _, dir := range s.dirs {
-			if isMarked(dir) {
-				c.find(confinable, "runs %s in a folder that is known only when it runs", v.name())
-			}
-			for ; path.IsAbs(dir) && dir != "/" && dir != c.env.Home && c.spend(1); dir = path.Dir(dir) {
-				text := c.settings(dir + "/" + file)
-				if text != "" && (strings.Contains(text, word) || strings.Contains(strings.ToLower(text), `\u00`) || strings.Contains(text, `\x`)) {
-					c.find(confinable, "runs %s, which %s can point at another program", v.name(), file)
-				}
-			}
-		}
-	}
-}
-
 // unbundle rewrites "tar xfz FILE" as "tar -x -f FILE -z".
 func unbundle(args []string, e *entry) (flags []string) {
 	rest := args[1:]
@@ -127,6 +104,12 @@ func (c *classifier) effect(effect string, v *invocation, s scope) bool {
 		c.find(forbidden, "could switch Procura's hook off (%s)", name)
 	case "git":
 		c.gitHelpers(s)
+	case "remotes":
+		c.gitRemotes(s)
+	case "locks":
+		c.unlocked(v, s)
+	case "typed":
+		c.typed = true
 	default:
 		return false
 	}

@@ -28,6 +28,7 @@ var grammar = map[string][]string{
 		"cd sub && «cmd»", "echo \"$( «line» )\"", "cat <(«cmd»)", "if «cmd»; then «cmd»; else «cmd»; fi", "cat <<END\n$( «cmd» )\nEND\n:",
 		"for f in «file» «file»; do «cmd»; done", "f=«arg»; «cmd»", "f=«arg»; «cmd» && f=«arg»; «cmd»", "«cmd» «redirect»",
 		"echo «arg» «arg» | xargs «program»", "ls | while read -r f; do «cmd»; done", "find . -name '*.txt' -exec «program» {} \\;",
+		"find «file» sub -exec sh -c 'cat {}' \\;", "ls sub | xargs «program»", "for f in sub/*; do sed \"s|x|$f|\" a.txt; done",
 	},
 	"cmd":      {"«program» «file»", "«program» «file»", "«program» «arg» «file»", "«wrapper» «program» «file»", "find . «primary» «primary»"},
 	"wrapper":  {"env", "env LC_ALL=C", "command", "timeout 20", "nice"},
@@ -36,7 +37,7 @@ var grammar = map[string][]string{
 	"arg":      {"«file»", "«file»", "out", "-n", "-u", "-c", "-i", "-o", "-oout", "--output=out", "--out=out", "--", "'-o out'", "''"},
 	"primary":  {"-type f", "-name a.txt", "-print", "-o", "-ls", "-delete", "-fprint out", "-exec «program» {} +", "-exec «program» {} \\;"},
 	"program": {
-		"cat", "head -1", "wc", "ls", "grep x", "sort", "sort", "uniq", "uniq", "shuf", "tee", "touch", "gzip", "gzip -c", "cut -c1", "test -f",
+		"cat", "head -1", "wc", "ls", "grep x", "sort", "sort", "uniq", "uniq", "shuf", "tee", "touch", "gzip", "gzip -c", "cut -c1", "test -f", "dd if=a.txt",
 		"sed '«sed»'", "sed -n -e '«sed»' -e '«sed»'", "sed '«sed»;«sed»'", "sed '«sed»\n«sed»'", "awk '«awk»'", "awk '«awk» «awk»'",
 	},
 	"sed": {
@@ -90,7 +91,7 @@ func TestFreeCommandsChangeNothing(t *testing.T) {
 	if err := os.Mkdir(filepath.Join(dir, "sub"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range []string{"a.txt", "b.txt", "sub/a.txt", "sub/-oout.txt"} {
+	for _, name := range []string{"a.txt", "b.txt", "sub/a.txt", "sub/-oout.txt", "sub/a;touch out", "sub/a|w out"} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte("x 3\na/b\nx 3\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}

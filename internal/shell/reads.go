@@ -29,7 +29,7 @@ func (c *classifier) targets(name string, s scope) (all, final []string) {
 		if root, rest, walks := strings.Cut(p, "/"+deep+"/"); walks && strings.Trim(rest, star+question) == "" && !isMarked(root) && holdsAny(c.resolve(root+"/"), c.where().home) {
 			c.find(asks, "goes through everything in %s, which holds credentials", c.short(path.Clean(root+"/")))
 		} else if isMarked(p) && !isOpaque(p) {
-			matches = append(matches, c.glob(p)...)
+			matches = append(matches, c.matching(p)...)
 		}
 		for _, m := range matches {
 			if c.bytes += 128 + len(m); c.bytes > maxBytes {
@@ -113,9 +113,13 @@ func (c *classifier) mention(name string, s scope) (all []string) {
 }
 
 func (c *classifier) readOne(p string) {
-	if !c.guarded(p) && c.isCredential(p) {
+	switch {
+	case c.guarded(p):
+	case c.isCredential(p):
 		c.touch(p)
 		c.find(asks, "reads credentials (%s)", c.short(p))
+	default:
+		c.typedKey(p)
 	}
 }
 

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -53,7 +54,7 @@ func (c *classifier) gitHelpers(s scope) {
 		}
 		dirs := []string{dir}
 		if isMarked(dir) {
-			dirs = append(c.glob(dir), path.Dir(dir[:strings.IndexAny(dir, markers)]))
+			dirs = append(c.matching(dir), path.Dir(dir[:strings.IndexAny(dir, markers)]))
 		}
 		for _, dir := range dirs {
 			if !slices.Contains(c.checkedRepos, dir) && c.spend(8) {
@@ -71,8 +72,8 @@ func (c *classifier) gitFolder(gitDir string) {
 		return
 	}
 	defer c.leave()
-	if common := strings.TrimSpace(c.settings(gitDir + "/commondir")); common != "" && common != "." { // "." is the sandbox's placeholder
-		c.gitFolder(absolute(common, scope{dirs: []string{gitDir}})[0])
+	if common := c.commonFolder(gitDir); common != "" {
+		c.gitFolder(common)
 	}
 	c.gitConfig(gitDir+"/config", gitDir)
 	c.gitConfig(gitDir+"/config.worktree", gitDir)
@@ -132,4 +133,23 @@ func headerEnd(line string) int {
 		}
 	}
 	return len(line)
+}
+
+// gitRemotes judges a command that shows git's config, where a remote's address may hold a token.
+func (c *classifier) gitRemotes(s scope) {
+	c.typedKeyIn(c.home() + "/.gitconfig")
+	for _, dir := range s.dirs {
+		if _, gitDir := c.repository(dir); gitDir != "" {
+			c.typedKeyIn(c.resolve(cmp.Or(c.commonFolder(gitDir), gitDir) + "/config"))
+		}
+	}
+}
+
+// commonFolder returns the git folder that a linked work tree shares, or "".
+func (c *classifier) commonFolder(gitDir string) string {
+	common := strings.TrimSpace(c.settings(gitDir + "/commondir"))
+	if common == "" || common == "." { // "." is the sandbox's placeholder
+		return ""
+	}
+	return absolute(common, scope{dirs: []string{gitDir}})[0]
 }

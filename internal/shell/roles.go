@@ -18,6 +18,15 @@ func (c *classifier) argument(role, arg string, v *invocation, s scope) {
 		c.look(arg, s)
 	case "read", "readpair":
 		c.readArgument(arg, v, s)
+	case "location": // a file or an address
+		if c.read(arg, s); strings.Contains(arg, "://") {
+			c.useNetwork(v.name())
+		}
+	case "object": // binutils take more arguments from @FILE
+		if c.read(arg, s); strings.HasPrefix(arg, "@") {
+			c.mention(arg[1:], s)
+			v.distrust(arg)
+		}
 	case "list":
 		if c.read(arg, s); arg != "-" {
 			c.find(confinable, "reads files named in %s", arg)
@@ -49,7 +58,7 @@ func (c *classifier) argument(role, arg string, v *invocation, s scope) {
 		c.sed(arg, s)
 	case "awk":
 		c.awk(arg, s)
-	case "revision", "checkout", "refspec", "gitconfig":
+	case "revision", "checkout", "refspec", "gitconfig", "gitkey":
 		c.gitArgument(role, arg, v, s)
 	default:
 		c.special(role, arg, v, s)
@@ -76,6 +85,21 @@ func (c *classifier) special(role, arg string, v *invocation, s scope) {
 		if !strings.HasPrefix(arg, "+") && !v.uses("-j") {
 			c.effect("system", v, s)
 		}
+	case "alias":
+		if isMarked(arg) || strings.Contains(arg, "=") {
+			c.effect("local", v, s)
+		}
+	case "installed": // ldd may run the loader that a program names
+		_, final := c.targets(arg, s)
+		if slices.ContainsFunc(final, func(p string) bool {
+			return hasHole(p) || !withinAny(p, strings.Fields("/bin /sbin /lib /lib64 /usr")) || c.inProject(p)
+		}) {
+			c.effect("local", v, s)
+		}
+	case "package": // rpm expands macros in a file's name, and fetches an address
+		if isOpaque(arg) || strings.ContainsAny(arg, "%:") {
+			v.distrust(arg)
+		}
 	case "sysctl":
 		if isMarked(arg) || strings.Contains(arg, "=") {
 			c.effect("system", v, s)
@@ -93,11 +117,16 @@ func (c *classifier) special(role, arg string, v *invocation, s scope) {
 			c.read(c.homed(name), s)
 		} else if name, ok := strings.CutPrefix(arg, "of="); ok {
 			c.write(c.homed(name), s)
+		} else if key, _, _ := strings.Cut(arg, "="); !oneOf(key, "bs ibs obs cbs count skip conv iflag status") {
+			v.distrust(arg)
 		}
 	case "archive": // tar reaches another machine for host:path
 		if v.uses("-c --create -r --append -u --update") {
 			c.argument("output", arg, v, s)
-		} else if c.read(arg, s); strings.Contains(arg, ":") {
+		} else {
+			c.read(arg, s)
+		}
+		if strings.Contains(arg, ":") {
 			c.useNetwork(arg)
 		}
 	case "action": // a word among a cloud tool's subcommands
@@ -110,7 +139,7 @@ func (c *classifier) special(role, arg string, v *invocation, s scope) {
 			c.effect("secret", v, s)
 		}
 	case "sql":
-		for word := range strings.FieldsFuncSeq(strings.ToLower(arg), func(r rune) bool { return !isName(string(r)) }) {
+		for word := range identifiers(strings.ToLower(arg)) {
 			if oneOf(word, "drop delete truncate flushall flushdb del dropdatabase deletemany") {
 				c.effect("discard", v, s)
 			}
@@ -128,7 +157,15 @@ func (c *classifier) special(role, arg string, v *invocation, s scope) {
 			c.effect("keychain", v, s)
 		}
 	case "pager": // less takes commands as +COMMAND
-		if c.read(arg, s); strings.HasPrefix(arg, "+") {
+		if c.read(arg, s); strings.HasPrefix(arg, "+") && !oneOf(arg, "+G +F") && !isCount(arg) {
+			v.distrust(arg)
+		}
+	case "keys": // less types this value, and reads more flags after a "$" in it
+		if isOpaque(arg) || strings.ContainsAny(strings.TrimSuffix(arg, "$"), "$\n\r") {
+			v.distrust(arg)
+		}
+	case "count": // less reads more flags after the digits
+		if !isCount("-" + arg) {
 			v.distrust(arg)
 		}
 	case "module": // go doc and go list fetch what is named with a version

@@ -3,11 +3,12 @@ package shell
 import "path"
 
 // run judges a program with its arguments, and returns what it may print.
-func (c *classifier) run(argv []string, s scope) []string {
+func (c *classifier) run(argv []string, s scope) (out []string) {
 	if len(argv) == 0 || !c.enter() {
 		return nil
 	}
 	defer c.leave()
+	defer func() { c.noteListed(out, s) }()
 	if len(argv) > maxWords {
 		c.tooComplex()
 		argv = argv[:maxWords]
@@ -21,6 +22,9 @@ func (c *classifier) run(argv []string, s scope) []string {
 		// It is not the program that the tables describe, but may well be as harmful.
 		c.find(confinable, "runs %s", argv[0])
 		c.mention(argv[0], s)
+	}
+	if s.vars["path"] != nil && (c.env.Getenv == nil || path.Base(c.env.Getenv("SHELL")) != "bash") {
+		c.find(confinable, "sets path, which in zsh decides what %s is", name)
 	}
 	if isWild(name) && len(name) > 1 {
 		c.find(asks, "runs a program named by a wildcard (%s)", name)
@@ -52,7 +56,7 @@ func (c *classifier) run(argv []string, s scope) []string {
 func (c *classifier) pythonModules(s scope) {
 	for _, dir := range s.dirs {
 		for _, pattern := range []string{"*.py", "*.pyc", "*.so", "*/__init__.*"} {
-			if isOpaque(dir) || len(c.glob(dir+"/"+globbed(pattern))) > 0 {
+			if isOpaque(dir) || len(c.glob(dir+"/"+globbed(pattern), nil)) > 0 {
 				c.find(confinable, "runs Python, which would import modules from this folder")
 				return
 			}

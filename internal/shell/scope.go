@@ -128,6 +128,7 @@ func (c *classifier) assign(name string, values []string, exported bool, s scope
 		c.find(confinable, "sets %s, which can change what programs do", name)
 	}
 	c.bytes += 64 * len(s.vars)
+	c.noteListed(values, s)
 	return s.with(name, values...)
 }
 

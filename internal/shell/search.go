@@ -97,7 +97,7 @@ func (c *classifier) readTree(name string, q search, s scope) {
 }
 
 func (c *classifier) readBelow(root string, q search, s scope) {
-	c.descend(root, !q.skipHidden, func(p string, e fs.DirEntry) {
+	c.descend(root, !q.skipHidden, names().dependencies, func(p string, e fs.DirEntry) {
 		switch {
 		case e.Type()&fs.ModeSymlink != 0 && q.followLinks:
 			if target := c.resolve(p); !within(target, root) && c.enter() {
@@ -108,6 +108,8 @@ func (c *classifier) readBelow(root string, q search, s scope) {
 			c.readOne(p)
 		case !e.IsDir() && IsCredentialName(e.Name()) && q.opens(p[len(root):]):
 			c.searches(p)
+		case !e.IsDir() && names().keyedSettings.has(p) && q.opens(p[len(root):]):
+			c.typedKeyIn(p)
 		}
 	})
 }

@@ -4,14 +4,14 @@ import "strings"
 
 // sed judges a sed script, which can read files (r), write them (w) and run commands (e).
 func (c *classifier) sed(script string, s scope) {
-	p, known := embedded(script)
+	p, known := c.embedded(script, s)
 	for p.skip(" \t\n;"); p.rest != ""; p.skip(" \t\n;") {
 		if !sedAddress(p) || !c.sedCommand(p, s) {
 			known = false
 			break
 		}
 	}
-	if !known {
+	if !known || p.wild > 0 {
 		c.find(confinable, "runs a sed script that is not known to only read")
 	}
 }

@@ -55,6 +55,8 @@ type Verdict struct {
 	Outside bool `json:"outside,omitzero"`
 	// Execs says that it runs `procura exec`, which may ask on its terminal.
 	Execs bool `json:"runs_exec,omitzero"`
+	// Typed says that it runs a program, such as less, which takes commands from its terminal.
+	Typed bool `json:"typed,omitzero"`
 	// Paths are what it visibly writes, deletes, or reads as credentials.
 	Paths []string `json:"paths,omitempty"`
 }
@@ -78,14 +80,19 @@ func Classify(command string, env Env) Verdict {
 	c := newClassifier(env)
 	c.script(command, c.start())
 	// Inherited variables were taken to hold anything. The command still only reads
-	// if it does so with the values that they have, and with a word in each empty one.
-	if c.inherits && c.level != reads && c.level != forbidden && env.Getenv != nil && readsWith(command, env, "") && readsWith(command, env, token) {
-		return newClassifier(env).verdict()
+	// if it does so with the values that they have, and with a word or a number in each empty one.
+	if c.inherits && c.level != reads && c.level != forbidden && env.Getenv != nil {
+		if actual := inheriting(command, env, ""); actual.onlyReads() && (inheriting(command, env, token).onlyReads() || inheriting(command, env, number).onlyReads()) {
+			return actual.verdict()
+		}
 	}
 	return c.verdict()
 }
 
-func readsWith(command string, env Env, empty string) bool {
+func (c *classifier) onlyReads() bool { return c.level == reads && !c.execs && !c.network }
+
+// inheriting judges a command with the variables' real values, and with empty in place of an empty one.
+func inheriting(command string, env Env, empty string) *classifier {
 	c := newClassifier(env)
 	c.inherited = func(name string) string { return cmp.Or(unmarked(env.Getenv(name)), empty) }
 	s := c.start().with("0", token)
@@ -93,7 +100,7 @@ func readsWith(command string, env Env, empty string) bool {
 		s = s.with(name, empty)
 	}
 	c.script(command, s)
-	return c.level == reads && !c.execs && !c.network
+	return c
 }
 
 // ClassifyFile judges a read or write of one file by a coding agent's file
@@ -131,6 +138,7 @@ type classifier struct {
 	network bool
 	outside bool
 	execs   bool
+	typed   bool
 	paths   []string
 
 	inherits  bool                     // it uses a variable or an argument that it did not set
@@ -141,6 +149,9 @@ type classifier struct {
 	procuraChanged bool    // a PROCURA_* variable has been set or removed
 	jumps          []scope // at each break or continue in the loops at hand
 	checkedRepos   []string
+	functions      map[string][]string // what each one that it defines may call
+	listed         []string            // patterns for the files whose names it may have in variables or pipes
+	item           string              // what find or xargs has put in place of {} in the command at hand
 
 	listings map[string][]fs.DirEntry
 	links    map[string]string
@@ -210,7 +221,7 @@ func (c *classifier) tooComplex() {
 
 func (c *classifier) verdict() Verdict {
 	class := [...]Class{reads: Free, confinable: Approve, asks: Approve, forbidden: Blocked}[c.level]
-	return Verdict{Class: class, Reason: c.reason, Confinable: c.level == confinable, Network: c.network, Outside: c.outside, Execs: c.execs, Paths: c.paths}
+	return Verdict{Class: class, Reason: c.reason, Confinable: c.level == confinable, Network: c.network, Outside: c.outside, Execs: c.execs, Typed: c.typed, Paths: c.paths}
 }
 
 // display makes a piece of a command short, and safe to show on a terminal.

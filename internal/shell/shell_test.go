@@ -269,6 +269,21 @@ func TestTreeTooLargeToCheckIsNotFree(t *testing.T) {
 	expect(t, env, "grep -r x . --include=*.go", "free")
 }
 
+func TestNamesAmongDependenciesMustBePlainToo(t *testing.T) {
+	env := newEnv(t)
+	put(t, env.Project+"/src/vendor/$(x).go", "")
+	expect(t, env, `find src -name '*.go' -exec sh -c 'ls {}' \;`, "confinable")
+}
+
+func TestAWalkOfTheSystemChecksTheProjectsLinks(t *testing.T) {
+	env := newEnv(t)
+	expect(t, env, "find / -name '*.go' | xargs cat", "free")
+	if err := os.Symlink("../.env", env.Project+"/src/link.go"); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, env, "find / -name '*.go' | xargs cat", "asks")
+}
+
 func TestSharedTables(t *testing.T) {
 	for name, want := range map[string]bool{"GITHUB_TOKEN": true, "aws_secret_access_key": true, "OPENAI_API_KEY": true, "SSH_AUTH_SOCK": true, "DB_PW": true, "KEY": true, "PATH": false, "PWD": false, "GIT_AUTHOR_NAME": false} {
 		if SecretVariable(name) != want {
@@ -290,7 +305,7 @@ func TestSharedTables(t *testing.T) {
 
 // A slip in the tables must fail here, and not quietly change a verdict.
 func TestTablesAreWellFormed(t *testing.T) {
-	const traits = "open whole stops digits bundled target recursive visible hidden follow filter given inplace keep lists interpreter number token lines alters narrows prints mirror"
+	const traits = "open whole stops digits bundled target recursive visible hidden follow filter given inplace keep lists interpreter number token lines alters narrows prints mirror sums"
 	for i, r := range records() {
 		if r.names[0] == '@' {
 			continue

@@ -33,18 +33,25 @@ func (r shallowReader) Read(p []byte) (int, error) {
 	return r.Reader.Read(p)
 }
 
-// script judges shell text. The statements before a syntax error count too,
-// since bash runs them.
-func (c *classifier) script(text string, s scope) scope {
+// script judges a command as it was given, where no marker belongs.
+func (c *classifier) script(text string, s scope) {
+	if isMarked(text) {
+		c.find(asks, "holds control characters")
+	}
+	c.statements(unmarked(text), s)
+}
+
+// statements judges shell text. Those before a syntax error count too, since bash runs them.
+func (c *classifier) statements(text string, s scope) scope {
 	if c.bytes += len(text); len(text) > MaxCommand || c.bytes > maxBytes {
 		c.find(asks, "is too long to check; put it in a file and run that")
 		return s
 	}
-	if isMarked(text) || strings.ContainsAny(text, "\x00\r") {
+	if strings.ContainsAny(text, "\x00\r") {
 		// The parser and bash disagree about these, so part of the command may be hidden.
 		c.find(asks, "holds control characters")
 	}
-	source := shallowReader{strings.NewReader(unmarked(text))}
+	source := shallowReader{strings.NewReader(text)}
 	for stmt, err := range syntax.NewParser().StmtsSeq(source) {
 		if err != nil {
 			c.find(asks, "does not parse as bash: %s", err.Error())
@@ -138,6 +145,9 @@ func (c *classifier) command(cmd syntax.Command, s scope) result {
 	case *syntax.IfClause:
 		s = c.ifClause(cmd, s)
 	case *syntax.WhileClause:
+		if neverEnds(cmd) {
+			c.endless(cmd.Do)
+		}
 		s = c.loop(s, func(s scope) scope {
 			cond := c.stmts(cmd.Cond, s)
 			if s = cond.ok; cmd.Until {
@@ -263,7 +273,9 @@ func (c *classifier) loop(s scope, body func(scope) scope) scope {
 func (c *classifier) forClause(clause *syntax.ForClause, s scope) scope {
 	switch loop := clause.Loop.(type) {
 	case *syntax.CStyleLoop:
-		s = c.arithmetic(loop.Init, s)
+		if s = c.arithmetic(loop.Init, s); loop.Cond == nil {
+			c.endless(clause.Do)
+		}
 		return c.loop(s, func(s scope) scope {
 			return c.arithmetic(loop.Post, c.either(c.stmts(clause.Do, c.arithmetic(loop.Cond, s))))
 		})

@@ -154,7 +154,7 @@ func (c *classifier) arithmetic(x syntax.ArithmExpr, s scope) scope {
 		if name := x.Lit(); isName(name) && (name[0] < '0' || name[0] > '9') {
 			c.reveal(name, s)
 			values = c.value(name, s)
-		} else if name != "" {
+		} else if name != "" && !isMarked(name) {
 			break // a number in some base
 		}
 		if slices.ContainsFunc(values, isNotNumber) {

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ const (
 	spread  = "\x02" // anything, in any number of words
 	number  = "\x03" // digits
 	token   = "\x04" // a hash, branch or user name: never a flag
-	logLine = "\x05" // a token, a space, and then anything
+	summary = "\x05" // a token, a space, and then anything, as git log --oneline prints
 
 	// Wildcards: names of files.
 	star        = "\x06" // an unquoted *
@@ -23,7 +24,7 @@ const (
 	deep        = "\x10" // a whole segment: any folders, as find walks them
 	deepVisible = "\x11" // the same without hidden names, as rg walks them
 
-	opaque    = unknown + spread + logLine
+	opaque    = unknown + spread + summary
 	holes     = opaque + number + token
 	wildcards = star + question + bracket + deep + deepVisible
 	markers   = holes + wildcards
@@ -34,6 +35,9 @@ func isOpaque(s string) bool { return strings.ContainsAny(s, opaque) }
 func isWild(s string) bool   { return strings.ContainsAny(s, wildcards) }
 func isMarked(s string) bool { return strings.ContainsAny(s, markers) }
 func isFlag(s string) bool   { return len(s) > 1 && s[0] == '-' }
+
+// isCount reports whether a flag is a number, as in "head -5".
+func isCount(flag string) bool { return strings.Trim(flag[1:], "0123456789"+number) == "" }
 
 // mayBeFlag reports whether a word could turn out to be, or to hold, a flag.
 func mayBeFlag(s string) bool {
@@ -156,4 +160,9 @@ func matchStars(pattern, name string) bool {
 		_, name, ok = strings.Cut(name, head)
 	}
 	return ok && strings.HasSuffix(name, pattern)
+}
+
+// identifiers returns the runs of letters, digits and underscores in s.
+func identifiers(s string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(s, func(r rune) bool { return !isName(string(r)) })
 }

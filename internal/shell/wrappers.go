@@ -47,7 +47,7 @@ func (c *classifier) shell(v *invocation, s scope) {
 		for i, arg := range v.operands[1:min(len(v.operands), 11)] {
 			inner = inner.with(string(rune('0'+i)), arg)
 		}
-		if len(v.operands) > 2 {
+		if c.noteListed(v.operands[1:], s); len(v.operands) > 2 {
 			inner = inner.with("@", v.operands[2:]...)
 		}
 		c.nested(v.operands[0], inner)
@@ -72,10 +72,27 @@ func (c *classifier) shell(v *invocation, s scope) {
 
 // nested judges shell text that a command hands to another shell.
 func (c *classifier) nested(text string, s scope) scope {
-	if isMarked(text) {
+	if isMarked(text) && !c.holdsPlainItem(text, s) {
 		c.find(confinable, "runs shell code that is known only when it runs")
 		text = translate(text, number+wildcards+holes, "1", "*", "?", "[", "**", "**", "${__}")
 	}
 	defer c.distrusting()()
-	return c.script(text, s)
+	return c.statements(text, s)
+}
+
+// holdsPlainItem reports whether all that is unknown in a script is the item of
+// find or xargs, as in sh -c 'wc -l {}', and no item can change what the script says.
+// Its markers then pass through the parser like the letters that they stand for.
+func (c *classifier) holdsPlainItem(text string, s scope) bool {
+	if !isMarked(c.item) || !isPlain(translate(c.item, number+star+question+deep, "_")) || strings.Contains(text, "<<") { // an item could end a here-document
+		return false
+	}
+	pieces := strings.Split(text, c.item)
+	for i, piece := range pieces {
+		// Next to "$" or a name, an item would become part of a variable's name.
+		if isMarked(piece) || i < len(pieces)-1 && (piece == "" || !strings.Contains(` "'/=:`, piece[len(piece)-1:])) {
+			return false
+		}
+	}
+	return c.listsPlainNames(s)
 }

@@ -13,7 +13,11 @@ func (c *classifier) xargs(v *invocation, s scope) (out []string) {
 	if items == nil || v.uses("-a --arg-file -d --delimiter") && !slices.Equal(v.values("-d --delimiter"), []string{`\n`}) {
 		items = []string{unknown}
 	}
-	placeholders := v.values("-I -i --replace -J")
+	const replacing, batching = "-I -i --replace -J", "-n --max-args -L -l --max-lines"
+	placeholders, appends := v.values(replacing), true
+	for _, o := range v.options { // of the two kinds, the later flag wins
+		appends = !oneOf(o.name, replacing) && (appends || oneOf(o.name, batching) && o.name+o.value != "-n1")
+	}
 	for _, item := range items {
 		if strings.ContainsAny(item, `"'\`) || strings.Contains(strings.TrimSpace(item), "\n") && placeholders != nil {
 			item = unknown
@@ -24,14 +28,13 @@ func (c *classifier) xargs(v *invocation, s scope) (out []string) {
 				placeholder = "{}"
 			}
 			printed(c.runWith(v.operands, placeholder, strings.TrimSpace(item), s))
-			continue
 		}
-		if len(v.operands) == 0 {
-			continue // it runs echo
+		if len(v.operands) == 0 || !appends { // with no command, it runs echo
+			continue
 		}
 		words := strings.Fields(translate(item, opaque, spread))
 		printed(c.runGlobbed(slices.Concat(v.operands, words), s.reading(nil)))
-		if len(words) > 1 && v.uses("-n --max-args -L -l -s") { // each may come first
+		if len(words) > 1 && v.uses(batching+" -s --max-chars") { // each may come first
 			for _, word := range words[1:] {
 				printed(c.run(append(slices.Clip(v.operands), word), s.reading(nil)))
 			}
@@ -55,6 +58,9 @@ func (c *classifier) runWith(argv []string, placeholder, item string, s scope) [
 		c.tooComplex()
 		return nil
 	}
+	defer func(outer string) { c.item = outer }(c.item)
+	c.item = item
+	c.noteListed([]string{item}, s)
 	argv = mapped(argv, func(arg string) string { return strings.ReplaceAll(arg, placeholder, item) })
 	return c.runItems(argv, item, s)
 }
