@@ -102,9 +102,22 @@ func fits(n *yaml.Node, depth int, nodes, size *int) bool {
 
 // EncodeYAML writes a value in the layout of a policy.
 func EncodeYAML(doc any) ([]byte, error) {
+	if n, ok := doc.(*yaml.Node); ok {
+		spellNulls(n, false)
+	}
 	var out bytes.Buffer
 	enc := yaml.NewEncoder(&out)
 	enc.SetIndent(2)
 	err := errors.Join(enc.Encode(doc), enc.Close())
 	return out.Bytes(), err
+}
+
+// spellNulls keeps the empty value in {a: } from being written back as a text.
+func spellNulls(n *yaml.Node, inFlow bool) {
+	if inFlow && isNull(n) {
+		n.Value = "null"
+	}
+	for _, inner := range n.Content {
+		spellNulls(inner, inFlow || n.Style&yaml.FlowStyle != 0)
+	}
 }

@@ -217,6 +217,7 @@ func TestReferenceExamples(t *testing.T) {
 // as it is printed and after an edit that changes nothing, is the same version.
 func FuzzParse(f *testing.F) {
 	f.Add(shopText(f))
+	f.Add("users: {ana: {manager: }, ben: }")
 	f.Add("users: {a: &x {b: [1]}, c: {<<: *x}}\nshell: {free: [\"a b\"]} # !")
 	f.Fuzz(func(t *testing.T, text string) {
 		p, err := policy.Parse("p.yaml", []byte(text), nil)
@@ -226,7 +227,9 @@ func FuzzParse(f *testing.F) {
 		if again := parse(t, string(p.YAML())); again.Version != p.Version {
 			t.Fatalf("read again: %q", policy.Diff(p, again))
 		}
-		if edited, err := p.Edit(func(*policy.Editor) error { return nil }); err == nil && edited.Version != p.Version {
+		if edited, err := p.Edit(func(*policy.Editor) error { return nil }); err != nil {
+			t.Fatalf("after no edit: %v", err)
+		} else if edited.Version != p.Version {
 			t.Fatalf("after no edit: %q", policy.Diff(p, edited))
 		}
 	})
