@@ -2,6 +2,7 @@ package action
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -65,8 +66,8 @@ func (b *Body) Reader() io.Reader {
 // Spool returns the SHA-256 of the whole body, in hex. What has not been peeked
 // is kept in a temporary file until ctx ends.
 func (b *Body) Spool(ctx context.Context, limit int64) (string, error) {
-	if b.rest == nil { // it is all in memory
-		return fmt.Sprintf("%x", sha256.Sum256(b.head)), nil
+	if b == nil || b.rest == nil { // it is all in memory
+		return fmt.Sprintf("%x", sha256.Sum256(cmp.Or(b, &Body{}).head)), nil
 	}
 	if b.sum == "" && b.failed == nil {
 		b.failed = b.spool(ctx, limit)

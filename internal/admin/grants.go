@@ -72,6 +72,24 @@ func (a Admin) Grants(sel store.Selector, all bool) ([]*grant.Grant, error) {
 	return slices.DeleteFunc(grants, func(g *grant.Grant) bool { return g.Revoked && !all }), err
 }
 
+// Renew moves a grant's expiry to life from now, unless it was revoked.
+func (a Admin) Renew(id string, life time.Duration) error {
+	return a.Gate.Store.Update(func(tx *store.Tx) error {
+		chain, err := tx.Chain(id)
+		if err != nil {
+			return err
+		}
+		return renew(tx, chain[0], life)
+	})
+}
+
+func renew(tx *store.Tx, g *grant.Grant, life time.Duration) error {
+	if g.Revoked {
+		return errStopped("the grant " + g.ID + " was revoked")
+	}
+	return gate.Renew(tx, g, life)
+}
+
 // Revoke ends the selected grants and their descendants, and returns those that
 // were in force. A session that is selected whole takes no new grants, and a
 // user who is loses their sign-ins.

@@ -164,10 +164,7 @@ func (v *Visitor) Renew(token string) error {
 		if err != nil {
 			return err
 		}
-		if g.Revoked {
-			return errStopped("the grant " + id + " was revoked")
-		}
-		return gate.Renew(tx, g, grant.DefaultLife)
+		return renew(tx, g, grant.DefaultLife)
 	})
 }
 

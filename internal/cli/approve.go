@@ -13,7 +13,6 @@ import (
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/admin"
 	"github.com/procura/procura/internal/audit"
-	"github.com/procura/procura/internal/redact"
 )
 
 const (
@@ -125,20 +124,19 @@ func (a *app) rejectCommand() *cobra.Command {
 // writeConfirmation shows what a person is asked. Every value is on one line
 // with nothing in it obeyed, and the agent's own are quoted and set apart.
 func writeConfirmation(w io.Writer, c *action.Approval, now time.Time) {
-	line := func(format string, args ...any) { fmt.Fprintln(w, redact.Visible(fmt.Sprintf(format, args...))) }
-	line("")
+	printLine(w, "")
 	what := fmt.Sprintf("to run %s on %s", c.Tool, c.Service)
 	if c.Kind == audit.KindGrant {
 		what = "for more authority, for as long as its grant lasts"
 	}
-	line("%s, acting for %s, asks %s.", strings.Join(c.Agents, " ← "), c.User, what)
+	printLine(w, "%s, acting for %s, asks %s.", strings.Join(c.Agents, " ← "), c.User, what)
 	rows := [][]string{{"", "Resource", c.Resource}}
 	for _, f := range c.Facts {
 		rows = append(rows, []string{"", f.Name, f.Text()})
 	}
 	_ = printTable(w, rows)
 	if len(c.AgentWords) > 0 {
-		line("The agent's own words, which nothing vouches for:")
+		printLine(w, "The agent's own words, which nothing vouches for:")
 		rows = nil
 		for _, f := range c.AgentWords {
 			rows = append(rows, []string{"", f.Name, f.Quoted()})
@@ -146,10 +144,37 @@ func writeConfirmation(w io.Writer, c *action.Approval, now time.Time) {
 		_ = printTable(w, rows)
 	}
 	for _, warning := range c.Warnings {
-		line("Note: %s", warning)
+		printLine(w, "Note: %s", warning)
 	}
 	if c.Approver != c.User {
-		line("The policy names %s as the approver.", c.Approver)
+		printLine(w, "The policy names %s as the approver.", c.Approver)
 	}
-	line("%s expires in %s.", c.ID, c.Expires.Sub(now).Round(time.Second))
+	printLine(w, "%s expires in %s.", c.ID, c.Expires.Sub(now).Round(time.Second))
+}
+
+func (a *app) webhookCommand() *cobra.Command {
+	var remove bool
+	var cmd *cobra.Command
+	cmd = &cobra.Command{
+		Use:     "webhook",
+		Short:   "Tell a chat room when an action waits for approval",
+		Long:    "Store the URL of a Slack-compatible webhook, from a hidden prompt or the standard input, and send it a test message.",
+		Example: "  procura webhook\n  procura webhook --remove",
+		Args:    exactly(0),
+		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
+			if remove {
+				return owner.RemoveWebhook("webhook")
+			}
+			address, err := a.readSecret("The webhook's URL")
+			if err == nil {
+				err = owner.SetWebhook(cmd.Context(), "webhook", address)
+			}
+			if err == nil {
+				a.notef("The webhook is set, and has a test message.")
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&remove, "remove", false, "delete the webhook instead")
+	return cmd
 }

@@ -47,7 +47,7 @@ and one for each grant, approval, revocation, note and change of policy.`,
 				}
 				q.After = head.Size
 			}
-			return a.printLog(cmd.Context(), g.Store, q, follow, table)
+			return buffered(a.stdout, func(out *bufio.Writer) error { return printLog(cmd.Context(), out, g.Store, q, follow, table) })
 		},
 	}
 	f := cmd.Flags()
@@ -86,9 +86,8 @@ func checkQuery(q audit.Query) error {
 	return nil
 }
 
-func (a *app) printLog(ctx context.Context, s *store.Store, q audit.Query, follow, table bool) error {
-	out := bufio.NewWriterSize(a.stdout, 64<<10)
-	show := func(m *audit.Match) error { return printExact(out, m.Line()) }
+func printLog(ctx context.Context, out *bufio.Writer, s *store.Store, q audit.Query, follow, table bool) error {
+	show := func(m *audit.Match) error { return printJSON(out, m.Line()) }
 	if table {
 		show = (&logTable{w: out}).print
 	}
@@ -102,9 +101,8 @@ func (a *app) printLog(ctx context.Context, s *store.Store, q audit.Query, follo
 			err = show(m)
 		}
 		if err != nil {
-			_ = out.Flush() // what was read before the fault is still of use
 			return err
 		}
 	}
-	return out.Flush()
+	return nil
 }

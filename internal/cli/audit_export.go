@@ -72,12 +72,7 @@ func (a *app) exportCommand() *cobra.Command {
 			case format != "signed":
 				return usagef("--format is signed or ocsf, not %q", format)
 			}
-			out := bufio.NewWriterSize(a.stdout, 64<<10)
-			if err := export(cmd.Context(), out, after); err != nil {
-				_ = out.Flush() // so that the output ends with a whole line
-				return err
-			}
-			return out.Flush()
+			return buffered(a.stdout, func(out *bufio.Writer) error { return export(cmd.Context(), out, after) })
 		},
 	}
 	cmd.Flags().Int64Var(&after, "after", 0, "leave out the entries up to this `SEQ`")
@@ -90,7 +85,7 @@ func (a *app) exportSigned(ctx context.Context, out io.Writer, after int64) erro
 	if err != nil {
 		return err
 	}
-	return signer.Export(ctx, after, func(line *audit.ExportLine) error { return printExact(out, line) })
+	return signer.Export(ctx, after, func(line *audit.ExportLine) error { return printJSON(out, line) })
 }
 
 // exportOCSF stops at an action that is still running, since an export that
@@ -109,7 +104,7 @@ func (a *app) exportOCSF(ctx context.Context, out io.Writer, after int64) error 
 			a.notef("Entry %d is still running. Go on later with --after %d.", m.Seq, m.Seq-1)
 			break
 		}
-		if err := printExact(out, m.OCSF(product)); err != nil {
+		if err := printJSON(out, m.OCSF(product)); err != nil {
 			return err
 		}
 	}

@@ -8,48 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/redact"
 )
-
-// printExact prints a value as one line of JSON that keeps every character, and
-// spells those that could command a terminal as \u escapes.
-func printExact(w io.Writer, value any) error {
-	line, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(append(escapeInvisible(line), '\n'))
-	return err
-}
-
-// escapeInvisible takes compact JSON, where all below the space is escaped
-// already and all above the tilde is inside a string.
-func escapeInvisible(line []byte) []byte {
-	var out []byte
-	done := 0
-	for i, c := range line {
-		if c <= '~' || !utf8.RuneStart(c) {
-			continue
-		}
-		if r, size := utf8.DecodeRune(line[i:]); redact.Visible(string(r)) != string(r) {
-			out, done = append(out, line[done:i]...), i+size
-			for _, unit := range utf16.AppendRune(nil, r) {
-				out = fmt.Appendf(out, `\u%04x`, unit)
-			}
-		}
-	}
-	if done == 0 {
-		return line
-	}
-	return append(out, line[done:]...)
-}
 
 // A logTable prints rows as they come, so its columns have fixed widths. Text
 // that an agent chose goes last, where it cannot pass for another column.

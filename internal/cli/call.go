@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/action"
-	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/redact"
 )
 
@@ -115,21 +114,16 @@ func (a *app) call(ctx context.Context, act *action.Action, flags callFlags) err
 		return err
 	}
 	defer out.discard()
-	reply, err := a.do(ctx, a.waitingCaller(flags.wait), act)
+	g, err := a.agentGate()
+	if err != nil {
+		return err
+	}
+	reply, err := g.Do(ctx, a.waitingCaller(flags.wait), act)
 	if err != nil {
 		return err
 	}
 	signal.Ignore(syscall.SIGPIPE) // a reader that has left must not end this process before it logs the outcome
 	return a.printReply(out, act, reply)
-}
-
-// do hands an action to the gate.
-func (a *app) do(ctx context.Context, c gate.Caller, act *action.Action) (*gate.Reply, error) {
-	g, err := a.agentGate()
-	if err != nil {
-		return nil, err
-	}
-	return g.Do(ctx, c, act)
 }
 
 func (a *app) instructionsCommand() *cobra.Command {
@@ -139,18 +133,13 @@ func (a *app) instructionsCommand() *cobra.Command {
 		Example:           "  procura instructions shop >> AGENTS.md",
 		Args:              between(0, 1),
 		ValidArgsFunction: a.completeService,
-		RunE: func(_ *cobra.Command, args []string) error {
-			g, err := a.agentGate()
-			if err != nil {
-				return err
-			}
+		RunE: a.asAgent(func(_ *cobra.Command, g agentGate, args []string) error {
 			text, err := g.Instructions(caller(), strings.Join(args, ""))
-			if err != nil {
-				return err
+			if err == nil {
+				a.printf("%s", strings.TrimRight(text, "\n"))
 			}
-			a.printf("%s", strings.TrimRight(text, "\n"))
-			return nil
-		},
+			return err
+		}),
 	}
 }
 

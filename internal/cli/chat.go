@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura"
-	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/chat"
 	"github.com/procura/procura/internal/policy"
 )
@@ -70,14 +69,12 @@ func (a *app) chat(ctx context.Context, agent *chat.Agent) error {
 	if err := a.situate(&agent.Command); err != nil {
 		return err
 	}
-	agent.Gate, agent.Caller, agent.Command.Client.Name = g, caller(), "chat"
+	agent.Gate, agent.Caller, agent.Command.Client.Name = g, a.waitingCaller(isTerminal(a.stdin)), "chat"
 	if agent.Instructions, err = g.Instructions(agent.Caller, ""); err != nil {
 		return err
 	}
 	in := bufio.NewScanner(a.stdin) // a terminal gives one line a read, so this takes no answer to a question
-	if isTerminal(a.stdin) {
-		agent.Caller.Waiting = func(p *action.Problem) { a.notef("procura: %s", p.Detail) }
-	} else {
+	if !isTerminal(a.stdin) {
 		in = bufio.NewScanner(asText(a.stdin))
 	}
 	for in.Buffer(nil, policy.MaxShellArgs); ; {

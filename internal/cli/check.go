@@ -38,11 +38,7 @@ func (a *app) checkCommand() *cobra.Command {
 			}
 			return oneCommand(cmd, args)
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			g, err := a.agentGate()
-			if err != nil {
-				return err
-			}
+		RunE: a.asAgent(func(cmd *cobra.Command, g agentGate, args []string) error {
 			settings, err := g.ShellSettings(cmd.Context(), caller())
 			if err != nil {
 				return err
@@ -54,11 +50,11 @@ func (a *app) checkCommand() *cobra.Command {
 				settings.Approval = c.Approval
 			}
 			if lines {
-				return a.checkLines(c, settings)
+				return buffered(a.stdout, func(out *bufio.Writer) error { return a.checkLines(out, c, settings) })
 			}
 			c.Text = args[0]
 			return printJSON(a.stdout, check(&c, settings))
-		},
+		}),
 	}
 	cmd.Flags().Var((*approvalFlag)(&c.Approval), "approval", "answer as if this were the owner's policy")
 	cmd.Flags().BoolVar(&lines, "jsonl", false, `read lines of {"command","cwd"} from the standard input, and answer each`)
@@ -72,9 +68,7 @@ func check(c *gate.Command, settings policy.Shell) checked {
 }
 
 // checkLines answers each line as it comes, so that a program can keep it open.
-func (a *app) checkLines(here gate.Command, settings policy.Shell) error {
-	out := bufio.NewWriter(a.stdout)
-	defer out.Flush()
+func (a *app) checkLines(out *bufio.Writer, here gate.Command, settings policy.Shell) error {
 	in := bufio.NewScanner(asText(flushingReader{a.stdin, out}))
 	in.Buffer(nil, policy.MaxShellArgs)
 	n := 1
@@ -98,7 +92,7 @@ func (a *app) checkLines(here gate.Command, settings policy.Shell) error {
 	if err := in.Err(); err != nil {
 		return fmt.Errorf("reading line %d, which may take up to %d MiB: %w", n, policy.MaxShellArgs>>20, err)
 	}
-	return out.Flush()
+	return nil
 }
 
 // A flushingReader sends the answers so far before it waits for more input.

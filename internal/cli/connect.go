@@ -1,15 +1,13 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"errors"
-	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/admin"
-	"github.com/procura/procura/internal/policy"
 )
 
 const (
@@ -20,12 +18,13 @@ const (
 type connectFlags struct {
 	admin.Connection
 	caFile, email string
+	mcp           mcpFlags
 }
 
 func (a *app) connectCommand() *cobra.Command {
 	var f connectFlags
 	cmd := &cobra.Command{
-		Use:   "connect NAME",
+		Use:   "connect NAME [-- COMMAND...]",
 		Short: "Add a service and store its secret",
 		Long: `Add a service to the policy, or change one, and store its secret.
 
@@ -37,15 +36,20 @@ that is the password, after a line with the e-mail address unless --email gives 
 With --auth oauth it is the client's secret, and a second line may give a refresh token.`,
 		Example: `  procura connect github --repo octo/site
   procura connect my-service --url https://api.example.com --allow 'GET /items?limit,page'
-  procura connect my-service < new-token.txt`,
-		Args:              exactly(1),
+  procura connect my-service < new-token.txt
+  procura connect notes --read ~/notes --allow-read 'read_*' -- mcp-server-filesystem ~/notes
+  procura connect --from .mcp.json`,
+		Args:              f.mcp.takeArgs,
 		PreRunE:           refuseEmpty,
 		ValidArgsFunction: a.completeService,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			f.Name = args[0]
-			return a.connect(cmd, &f)
-		},
 	}
+	cmd.RunE = a.asOwner(func(owner admin.Admin, args []string) error {
+		if len(args) == 0 {
+			return a.importServers(cmd.Context(), owner, f.Allow, &f.mcp)
+		}
+		f.Name = args[0]
+		return a.connect(cmd, owner, &f)
+	})
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.URL, "url", "", "the service's base `URL`")
@@ -62,21 +66,16 @@ With --auth oauth it is the client's secret, and a second line may give a refres
 	flags.StringVar(&f.OAuth.TokenURL, "token-url", "", "oauth: the token endpoint")
 	flags.StringVar(&f.OAuth.ClientID, "client-id", "", "oauth: the client's id")
 	flags.StringSliceVar(&f.OAuth.Scopes, "oauth-scope", nil, "oauth: a scope to ask for (repeatable)")
-	return a.orInConsole(a.withMCP(cmd, &f))
+	f.mcp.register(flags)
+	return a.orInConsole(cmd)
 }
 
-func (a *app) connect(cmd *cobra.Command, f *connectFlags) error {
-	owner, err := a.owner()
+func (a *app) connect(cmd *cobra.Command, owner admin.Admin, f *connectFlags) error {
+	c, err := a.connection(cmd, owner, f)
 	if err != nil {
 		return err
 	}
-	if err := a.readCA(f); err != nil {
-		return err
-	}
-	if err := a.askForService(owner, f); err != nil {
-		return err
-	}
-	service, err := owner.Draft(f.Connection)
+	service, err := owner.Draft(c)
 	if err != nil {
 		return err
 	}
@@ -84,8 +83,11 @@ func (a *app) connect(cmd *cobra.Command, f *connectFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := a.store(cmd.Context(), owner, f.Connection, entered); err != nil {
+	if err := a.storeConnection(cmd.Context(), owner, c, entered); err != nil {
 		return err
+	}
+	if service.MCP != nil {
+		return a.acceptOffers(cmd.Context(), owner, service, f.User, f.Allow, &f.mcp)
 	}
 	if entered != nil {
 		_, _ = owner.Gate.AuthorityIfUsed() // made while the key is at hand; `run` reports a failure
@@ -98,107 +100,54 @@ func (a *app) connect(cmd *cobra.Command, f *connectFlags) error {
 	return nil
 }
 
-func (a *app) readCA(f *connectFlags) error {
-	if f.caFile == "" {
-		return nil
+// connection completes what the flags say.
+func (a *app) connection(cmd *cobra.Command, owner admin.Admin, f *connectFlags) (c admin.Connection, err error) {
+	p, err := owner.Gate.Store.Policy()
+	if c = f.Connection; err != nil {
+		return c, err
 	}
-	pem, err := a.readFile(f.caFile, maxCAFile)
-	f.CA = string(pem)
-	return err
+	if f.caFile != "" {
+		pem, err := a.readFile(f.caFile, maxCAFile)
+		if c.CA = string(pem); err != nil {
+			return c, err
+		}
+	}
+	old, _ := p.Service(c.Name)
+	mcpOnly := []string{"secret", "read", "write", "host", "allow-read", "accept", "rewrite"}
+	switch server, i := &f.mcp.server, slices.IndexFunc(mcpOnly, cmd.Flags().Changed); {
+	case old != nil && old.MCP != nil || server.URL != "" || len(server.Command) > 0:
+		c.MCP, c.Allow = server, nil // what is allowed are its offers
+		err = errors.Join(makeAbsolute(server.Read), makeAbsolute(server.Write))
+	case i >= 0:
+		err = usagef("--%s is for an MCP server: give --mcp-url, or its command after --", mcpOnly[i])
+	case old == nil && isTerminal(a.stdin) && !c.IsPreset():
+		err = a.askForService(&c)
+	}
+	return c, err
 }
 
-// askForService asks, on a terminal, for what a new service lacks.
-func (a *app) askForService(owner admin.Admin, f *connectFlags) error {
-	p, err := owner.Gate.Store.Policy()
-	if err != nil {
-		return err
-	}
-	if _, missing := p.Service(f.Name); missing == nil || !isTerminal(a.stdin) || f.IsPreset() {
-		return nil
-	}
-	if f.URL == "" {
-		if f.URL, err = a.ask("Base URL of " + f.Name + ": "); err != nil {
+// askForService asks for what a new service lacks.
+func (a *app) askForService(c *admin.Connection) (err error) {
+	if c.URL == "" {
+		if c.URL, err = a.ask("Base URL of " + c.Name + ": "); err != nil {
 			return err
 		}
-		if f.Auth == "" {
-			if f.Auth, err = a.ask("Auth (bearer, header:NAME, basic:USER, query:NAME, login, none) [bearer]: "); err != nil {
+		if c.Auth == "" {
+			if c.Auth, err = a.ask("Auth (bearer, header:NAME, basic:USER, query:NAME, login, none) [bearer]: "); err != nil {
 				return err
 			}
 		}
 	}
-	for more := len(f.Allow) == 0; more; {
+	for more := len(c.Allow) == 0; more; {
 		rule, err := a.ask("Allow a request, such as GET /items?limit,page (Enter when done): ")
 		if err != nil {
 			return err
 		}
 		if more = rule != ""; more {
-			f.Allow = append(f.Allow, rule)
+			c.Allow = append(c.Allow, rule)
 		}
 	}
 	return nil
-}
-
-// credentials returns what the owner enters, or nil to keep what is stored.
-func (a *app) credentials(owner admin.Admin, s *policy.Service, f *connectFlags) (*admin.Credentials, error) {
-	if !admin.NeedsSecret(s) {
-		return nil, nil
-	}
-	connected, err := owner.Connected(s, f.User)
-	if err != nil {
-		return nil, err
-	}
-	keep := connected && len(f.Allow)+len(f.Repos) > 0 // only the list of requests changes
-	if !isTerminal(a.stdin) {
-		return a.pipedCredentials(s, f.email, keep)
-	}
-	if keep {
-		return nil, nil
-	}
-	if _, err := owner.Gate.Vault.Key(); err != nil { // say so before the secret is typed
-		return nil, err
-	}
-	return a.typedCredentials(s, f.email)
-}
-
-func (a *app) pipedCredentials(s *policy.Service, email string, optional bool) (*admin.Credentials, error) {
-	input, err := readText(a.stdin, "the secret", maxSecretInput)
-	if err != nil {
-		return nil, err
-	}
-	text := strings.TrimRight(strings.ReplaceAll(string(input), "\r\n", "\n"), "\r\n")
-	first, second, twoLines := strings.Cut(text, "\n")
-	switch {
-	case text == "" && optional:
-		return nil, nil
-	case text == "":
-		return nil, fmt.Errorf("%s needs a secret for this url, ca and auth, and the standard input is empty: "+
-			"pipe it in, or run this on a terminal; if it takes none, pass --auth none", s.Name)
-	case s.Auth == "oauth":
-		return &admin.Credentials{Secret: first, RefreshToken: second}, nil
-	case s.Auth != "login" || email != "":
-		return &admin.Credentials{Email: email, Secret: text}, nil
-	case !twoLines:
-		return nil, errors.New("a login needs an e-mail address: pass --email, or put it on a line before the password")
-	}
-	return &admin.Credentials{Email: strings.TrimSpace(first), Secret: second}, nil
-}
-
-func (a *app) typedCredentials(s *policy.Service, email string) (_ *admin.Credentials, err error) {
-	c := &admin.Credentials{Email: email}
-	if s.Auth == "login" && email == "" {
-		if c.Email, err = a.ask("E-mail address: "); err != nil {
-			return nil, err
-		}
-	}
-	kind, _, _ := strings.Cut(s.Auth, ":")
-	name := cmp.Or(map[string]string{"login": "Password", "basic": "Password", "oauth": "Client secret"}[kind], "Token")
-	if c.Secret, err = a.askSecret(fmt.Sprintf("%s for %s (hidden): ", name, s.URL)); err != nil {
-		return nil, err
-	}
-	if s.Auth == "oauth" {
-		c.RefreshToken, err = a.askSecret("Refresh token (hidden; Enter for none): ")
-	}
-	return c, err
 }
 
 func (a *app) disconnectCommand() *cobra.Command {
@@ -220,4 +169,19 @@ func (a *app) disconnectCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&user, "user", "", "remove only this user's secret")
 	return cmd
+}
+
+// storeConnection also says what changed.
+func (a *app) storeConnection(ctx context.Context, owner admin.Admin, c admin.Connection, entered *admin.Credentials) error {
+	changes, err := owner.Connect(ctx, c, entered)
+	if err != nil {
+		return err
+	}
+	for _, change := range changes {
+		a.notef("  %s", change)
+	}
+	if entered != nil {
+		a.notef("  + secret of %s", c.Name)
+	}
+	return nil
 }

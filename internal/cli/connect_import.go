@@ -70,7 +70,7 @@ func (a *app) importServer(ctx context.Context, owner admin.Admin, name string, 
 	}
 	service, err := owner.Draft(im.Connection)
 	if err == nil {
-		err = a.store(ctx, owner, im.Connection, im.entered)
+		err = a.storeConnection(ctx, owner, im.Connection, im.entered)
 	}
 	if err != nil {
 		return nil, err
@@ -106,12 +106,7 @@ func (a *app) offerRedirect(m *mcpFlags, moved map[string]hook.Moved) error {
 		a.notef("Nothing was moved.")
 		return nil
 	}
-	yes := m.rewrite
-	if !yes && isTerminal(a.stdin) {
-		answer, err := a.ask("Point " + redact.Visible(m.from) + " at Procura, and take the keys out of it? [y/N] ")
-		yes = err == nil && isYes(answer)
-	}
-	if !yes {
+	if !m.rewrite && !a.confirm("Point "+m.from+" at Procura, and take the keys out of it?") {
 		a.notef("%s is unchanged, and still holds its keys. To point it at Procura: procura connect --from %s --rewrite", m.from, shell.Quote(m.from))
 		return nil
 	}

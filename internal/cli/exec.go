@@ -15,7 +15,6 @@ import (
 	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/hook"
 	"github.com/procura/procura/internal/launch"
-	"github.com/procura/procura/internal/redact"
 )
 
 // exitRefused is what a shell gives for a command that it cannot execute.
@@ -132,10 +131,7 @@ func (a *app) prompt(command string) func(reason string) gate.Answer {
 		signal.Notify(interrupt, os.Interrupt)
 		defer signal.Stop(interrupt)
 		yes := make(chan bool, 1)
-		go func() {
-			answer, err := a.ask(redact.Visible(fmt.Sprintf("run '%s'? (%s) [y/N] ", command, reason)))
-			yes <- err == nil && isYes(answer)
-		}()
+		go func() { yes <- a.confirm(fmt.Sprintf("run '%s'? (%s)", command, reason)) }()
 		select {
 		case <-interrupt:
 			fmt.Fprintln(a.stderr)

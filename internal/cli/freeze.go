@@ -1,12 +1,21 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/admin"
 	"github.com/procura/procura/internal/grant"
+	"github.com/procura/procura/internal/review"
 )
 
 func addFreezeFlags(cmd *cobra.Command, f *grant.Freeze) {
@@ -97,4 +106,54 @@ func (a *app) unfreezeCommand() *cobra.Command {
 		cmd.MarkFlagsMutuallyExclusive("all", name)
 	}
 	return cmd
+}
+
+// freezeIncident stops things first. A copy of the log that cannot be written
+// must not keep a credential alive.
+func (a *app) freezeIncident(ctx context.Context, owner admin.Admin, arg, copyTo string) error {
+	id, err := idOrToken(owner.Gate.Store, arg)
+	if err != nil {
+		return err
+	}
+	incident, err := review.Contain(ctx, owner, id)
+	if incident == nil {
+		return err
+	}
+	a.printf("Revoked: %s.", cmp.Or(strings.Join(incident.Revoked, ", "), "nothing was still in force"))
+	for _, f := range incident.Frozen {
+		a.printf("Frozen: %s. To lift it: procura unfreeze --service %s --tool %s", f, f.Service, f.Tool)
+	}
+	if path, failed := a.copyLog(ctx, copyTo, owner.Gate.Store.Now()); failed != nil {
+		err = errors.Join(err, fmt.Errorf("the above is done, but the log was not copied: %w; run `procura audit export > FILE`", failed))
+	} else {
+		a.printf("A signed copy of the log is in %s", path)
+	}
+	if incident.Trace != nil {
+		err = errors.Join(err, printTouched(a.stdout, incident.Trace))
+	}
+	return err
+}
+
+// copyLog writes a new file. By default it goes into the home, since the working
+// folder may be the very project that the agent can write.
+func (a *app) copyLog(ctx context.Context, path string, now time.Time) (string, error) {
+	if path == "" {
+		home, err := homeDir()
+		if err != nil {
+			return "", err
+		}
+		if err := os.MkdirAll(home, 0o700); err != nil {
+			return "", err
+		}
+		path = filepath.Join(home, "incident-"+now.Format("20060102-150405.000000")+".jsonl")
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return "", err
+	}
+	err = buffered(f, func(out *bufio.Writer) error { return a.exportSigned(ctx, out, 0) })
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		_ = os.Remove(path) // half a copy proves nothing
+	}
+	return path, err
 }

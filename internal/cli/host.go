@@ -80,35 +80,3 @@ func (a *app) listHosts(owner admin.Admin, _ []string) error {
 	}
 	return printTable(a.stdout, rows)
 }
-
-func (a *app) jwksCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "jwks",
-		Short: "Print the public keys of delegated tokens, or replace the signing key",
-		Args:  exactly(0),
-		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
-			set, err := owner.Gate.JWKS()
-			if err != nil {
-				return err
-			}
-			return printJSON(a.stdout, set)
-		}),
-	}
-	var alg string
-	rotate := &cobra.Command{
-		Use:     "rotate",
-		Example: "  procura jwks rotate --alg RS256",
-		Short:   "Sign with a new key; the old one stays listed while its tokens live",
-		Args:    exactly(0),
-		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
-			id, err := owner.Gate.RotateSigningKey(alg, owner.By)
-			if err == nil {
-				a.printf("Delegated tokens are now signed with %s.", id)
-			}
-			return err
-		}),
-	}
-	rotate.Flags().StringVar(&alg, "alg", "", "ES256 or RS256 (default: as the old key, or ES256)")
-	cmd.AddCommand(rotate)
-	return cmd
-}

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/procura/procura/internal/redact"
 )
 
 // asText reads text as editors and shells save it: with or without a byte order
@@ -65,6 +67,15 @@ func (a *app) ask(question string) (string, error) {
 	return strings.TrimSpace(line), err
 }
 
+// confirm asks for a yes. Without a terminal there is none.
+func (a *app) confirm(question string) bool {
+	if !isTerminal(a.stdin) {
+		return false
+	}
+	answer, err := a.ask(redact.Visible(question) + " [y/N] ")
+	return err == nil && isYes(answer)
+}
+
 // isYes is true of y and yes only.
 func isYes(answer string) bool {
 	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
@@ -92,4 +103,13 @@ func (a *app) askSecret(question string) (string, error) {
 	secret, err := term.ReadPassword(fd)
 	fmt.Fprintln(a.stderr)
 	return string(secret), err
+}
+
+// readSecret takes a secret from a hidden prompt, or else from the standard input.
+func (a *app) readSecret(name string) (string, error) {
+	if isTerminal(a.stdin) {
+		return a.askSecret(name + " (hidden): ")
+	}
+	text, err := readText(a.stdin, "the secret", maxSecretInput)
+	return string(text), err
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"io"
+
 	"github.com/spf13/cobra"
 
 	"github.com/procura/procura/internal/admin"
@@ -17,11 +19,10 @@ func (a *app) keyCommand() *cobra.Command {
 		Args:    exactly(0),
 		RunE: func(*cobra.Command, []string) error {
 			key, err := keys().Add()
-			if err != nil {
-				return err
+			if err == nil {
+				a.printf("%s", key.ID)
 			}
-			a.printf("%s", key.ID)
-			return nil
+			return err
 		},
 	})
 	return cmd
@@ -102,5 +103,53 @@ func (a *app) keyRotateCommand() *cobra.Command {
 	cmd.Flags().StringVar(&id, "to", "", "the `ID` of a key from procura key add (default: a new key)")
 	cmd.Flags().StringVar(&file, "file", "", "use the key in this `FILE`, created if need be, in place of the keychain's")
 	cmd.MarkFlagsMutuallyExclusive("to", "file")
+	return cmd
+}
+
+func (a *app) caCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "ca",
+		Short:   "Print the certificate that programs behind the proxy must trust",
+		Example: "  procura ca > procura-ca.pem",
+		Args:    exactly(0),
+		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
+			certificate, err := owner.Gate.Authority()
+			if err == nil {
+				_, err = io.WriteString(a.stdout, certificate)
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) jwksCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "jwks",
+		Short: "Print the public keys of delegated tokens, or replace the signing key",
+		Args:  exactly(0),
+		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
+			set, err := owner.Gate.JWKS()
+			if err != nil {
+				return err
+			}
+			return printJSON(a.stdout, set)
+		}),
+	}
+	var alg string
+	rotate := &cobra.Command{
+		Use:     "rotate",
+		Example: "  procura jwks rotate --alg RS256",
+		Short:   "Sign with a new key; the old one stays listed while its tokens live",
+		Args:    exactly(0),
+		RunE: a.asOwner(func(owner admin.Admin, _ []string) error {
+			id, err := owner.Gate.RotateSigningKey(alg, owner.By)
+			if err == nil {
+				a.printf("Delegated tokens are now signed with %s.", id)
+			}
+			return err
+		}),
+	}
+	rotate.Flags().StringVar(&alg, "alg", "", "ES256 or RS256 (default: as the old key, or ES256)")
+	cmd.AddCommand(rotate)
 	return cmd
 }

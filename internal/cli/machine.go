@@ -81,32 +81,15 @@ func hasCode(err error, code action.Code) bool {
 	return ok && p.Code == code
 }
 
-// sustain renews a grant until ctx ends or the gate refuses. It goes by the wall
-// clock, so that it catches up after a suspend.
 func (s signIn) sustain(ctx context.Context, token string, expires time.Time) {
-	for expires = expires.Round(0); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
-		if !runsOut(expires) {
-			continue
-		}
-		if err := s.renew(token); err == nil {
-			expires = time.Now().Add(grant.DefaultLife).Round(0)
-		} else if action.AsProblem(err).Code != action.Unavailable {
-			return // the agent's next call is told why
-		}
-	}
+	gate.Sustain(ctx, expires, grant.DefaultLife, func() error { return s.renew(token) })
 }
-
-func runsOut(expires time.Time) bool { return time.Until(expires) < grant.DefaultLife/2 }
 
 // gate returns the team's gate, under the grant of the agent's commands. That is
 // kept in force for as long as this process lives.
 func (m *machine) gate() (agentGate, error) {
-	secret, err := m.home.Vault.Fresh(context.Background(), m.slot(), func(s vault.Secret) bool { return runsOut(s.Expires) }, m.refresh)
+	runsOut := func(s vault.Secret) bool { return time.Until(s.Expires) < grant.DefaultLife/2 }
+	secret, err := m.home.Vault.Fresh(context.Background(), m.slot(), runsOut, m.refresh)
 	if err != nil {
 		return nil, fmt.Errorf("this machine is signed in to %s: %w", m.url, err)
 	}

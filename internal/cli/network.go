@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -94,14 +93,4 @@ func rejoinGate() {
 	if _, set := token(); !set && os.Getenv("PROCURA_URL") == url {
 		_ = os.Setenv("PROCURA_TOKEN", sandbox.Given("PROCURA_TOKEN"))
 	}
-}
-
-func (r remoteGate) Surroundings(c gate.Caller) (*gate.Surroundings, error) {
-	s := new(gate.Surroundings)
-	return s, fromRemote(r.as(c).JSON(context.Background(), http.MethodGet, "/v1/agent/surroundings", nil, s))
-}
-
-func (r remoteGate) Summarize(ctx context.Context, c gate.Caller) (*gate.Summary, error) {
-	s := new(gate.Summary)
-	return s, fromRemote(r.as(c).JSON(ctx, http.MethodGet, "/v1/agent/summary", nil, s))
 }

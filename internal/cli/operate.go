@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/server"
 )
@@ -48,7 +47,7 @@ func (a *app) operate(s *server.Server, g *gate.Gate, f operateFlags, url string
 	monitor := s.Monitor(log)
 	stopAnchoring := func() {}
 	if len(anchors) > 0 {
-		signer, err := audit.NewSigner(g.Store, g.Vault.Own)
+		signer, err := a.signer()
 		if err != nil {
 			return nil, fmt.Errorf("loading the key that signs checkpoints: %w", err)
 		}

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,16 +39,6 @@ func (a *app) printf(format string, args ...any) {
 	fmt.Fprintln(a.stdout, visibleLines(fmt.Sprintf(format, args...)))
 }
 
-// printJSON prints a value as one line.
-func printJSON(w io.Writer, value any) error {
-	line, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(append(line, '\n'))
-	return err
-}
-
 // printTable aligns rows of cells, which may hold anybody's text.
 func printTable(w io.Writer, rows [][]string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
@@ -64,4 +58,56 @@ type terminalWriter struct{ w io.Writer }
 func (t terminalWriter) Write(b []byte) (int, error) {
 	_, err := io.WriteString(t.w, visibleLines(string(b)))
 	return len(b), err
+}
+
+// printJSON prints a value as one line of JSON that keeps every character, and
+// spells those that could command a terminal as \u escapes.
+func printJSON(w io.Writer, value any) error {
+	line, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(escapeInvisible(line), '\n'))
+	return err
+}
+
+// escapeInvisible takes compact JSON, where all below the space is escaped
+// already and all above the tilde is inside a string.
+func escapeInvisible(line []byte) []byte {
+	var out []byte
+	done := 0
+	for i, c := range line {
+		if c <= '~' || !utf8.RuneStart(c) {
+			continue
+		}
+		if r, size := utf8.DecodeRune(line[i:]); redact.Visible(string(r)) != string(r) {
+			out, done = append(out, line[done:i]...), i+size
+			for _, unit := range utf16.AppendRune(nil, r) {
+				out = fmt.Appendf(out, `\u%04x`, unit)
+			}
+		}
+	}
+	if done == 0 {
+		return line
+	}
+	return append(out, line[done:]...)
+}
+
+// printLine prints one line that may hold anybody's text.
+func printLine(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, redact.Visible(fmt.Sprintf(format, args...)))
+}
+
+// printEither prints a result as one line of JSON, or as text for people.
+func printEither[T any](w io.Writer, asJSON bool, result T, text func(io.Writer, T) error) error {
+	if asJSON {
+		return printJSON(w, result)
+	}
+	return buffered(w, func(out *bufio.Writer) error { return text(out, result) })
+}
+
+// buffered flushes even after a failure: the lines before it are still of use.
+func buffered(w io.Writer, write func(*bufio.Writer) error) error {
+	out := bufio.NewWriterSize(w, 64<<10)
+	return cmp.Or(write(out), out.Flush())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/grant"
+	"github.com/procura/procura/internal/policy"
 )
 
 // An agentGate is what the agent's commands need of a gate: the one in this
@@ -157,4 +158,35 @@ func (r remoteGate) Request(ctx context.Context, c gate.Caller, wish gate.Reques
 
 func (r remoteGate) Note(c gate.Caller, n gate.Note) error {
 	return fromRemote(r.as(c).Note(context.Background(), n.Type, n.Text))
+}
+
+// fetch calls one of the agent's routes that the public client has no method for.
+func fetch[T any](ctx context.Context, r remoteGate, c gate.Caller, method, route string, in any) (*T, error) {
+	out := new(T)
+	return out, fromRemote(r.as(c).JSON(ctx, method, "/v1/agent/"+route, in, out))
+}
+
+func (r remoteGate) Surroundings(c gate.Caller) (*gate.Surroundings, error) {
+	return fetch[gate.Surroundings](context.Background(), r, c, http.MethodGet, "surroundings", nil)
+}
+
+func (r remoteGate) Summarize(ctx context.Context, c gate.Caller) (*gate.Summary, error) {
+	return fetch[gate.Summary](ctx, r, c, http.MethodGet, "summary", nil)
+}
+
+func (r remoteGate) ShellSettings(ctx context.Context, c gate.Caller) (policy.Shell, error) {
+	s, err := fetch[policy.Shell](ctx, r, c, http.MethodGet, "shell", nil)
+	return *s, err
+}
+
+func (r remoteGate) Advise(ctx context.Context, c gate.Caller, p *gate.Proposal) (*gate.Advice, error) {
+	return fetch[gate.Advice](ctx, r, c, http.MethodPost, "shell/proposals", p)
+}
+
+func (r remoteGate) Report(ctx context.Context, c gate.Caller, result *gate.Result) error {
+	return fromRemote(r.as(c).JSON(ctx, http.MethodPost, "/v1/agent/shell/results", result, nil))
+}
+
+func (r remoteGate) Exec(ctx context.Context, c gate.Caller, cmd *gate.Command) (int, error) {
+	return gate.ExecAdvised(ctx, r, c, cmd)
 }

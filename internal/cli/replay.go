@@ -2,18 +2,15 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/audit"
 	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/policytest"
 	"github.com/procura/procura/internal/replay"
-	"github.com/procura/procura/internal/store"
 )
 
 func (a *app) bundleCommand() *cobra.Command {
@@ -147,64 +144,5 @@ func printReplayed(w io.Writer, r replayed) error {
 		}
 	}
 	printLine(w, "%s.", summary)
-	return nil
-}
-
-const (
-	// recentActions is how far back a dry run goes by default.
-	recentActions = 10_000
-	// maxChanges bounds the groups that it lists. The rest are counted.
-	maxChanges = 200
-)
-
-// A change is the actions of one tool that a policy would decide otherwise, for one reason.
-type change struct {
-	heading, tool, reason string
-	example               replay.Result
-	count                 int
-}
-
-// dryRun says what a policy would change, in the document and in recent decisions.
-func (a *app) dryRun(ctx context.Context, s *store.Store, q audit.Query, next *policy.Policy) error {
-	current, err := s.Policy()
-	if err != nil {
-		return err
-	}
-	if q.Since.IsZero() {
-		q.Last = recentActions
-	}
-	for _, line := range policy.Diff(current, next) {
-		a.printf("  %s", line)
-	}
-	headings := map[action.Verdict]string{action.Allow: "newly allowed", action.Ask: "newly asks", action.Deny: "newly refused", "": "not replayable"}
-	var changes []*change
-	byKey, counts, total := map[[3]string]*change{}, map[string]int{}, 0
-	for r, err := range replay.DryRun(ctx, s, q, next) {
-		if err != nil {
-			return err
-		}
-		if total++; r.Status != replay.NotReplayable && (r.Status != replay.Differs || r.Replayed == r.Logged) {
-			continue
-		}
-		key := [3]string{headings[r.Replayed], r.Service + "." + r.Tool, r.Reason}
-		if counts[key[0]]++; byKey[key] == nil && len(changes) < maxChanges {
-			byKey[key] = &change{heading: key[0], tool: key[1], reason: key[2], example: r}
-			changes = append(changes, byKey[key])
-		}
-		if c := byKey[key]; c != nil {
-			c.count++
-		}
-	}
-	for _, c := range changes {
-		printLine(a.stdout, "%s: %d of %s, such as %s by %s on %s (was %s; %s)",
-			c.heading, c.count, c.tool, c.example.ActionID, c.example.User, c.example.Resource, c.example.Logged, c.reason)
-	}
-	summary := ""
-	for _, verdict := range []action.Verdict{action.Allow, action.Deny, action.Ask, ""} {
-		if n := counts[headings[verdict]]; n > 0 {
-			summary += fmt.Sprintf(", %d %s", n, headings[verdict])
-		}
-	}
-	a.printf("Of %d recent actions%s. Nothing was applied.", total, cmp.Or(summary, ", none would be decided otherwise"))
 	return nil
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/audit"
-	"github.com/procura/procura/internal/redact"
 	"github.com/procura/procura/internal/review"
 )
 
@@ -59,20 +57,6 @@ With --min or --max, exit 1 if a metric is beyond its threshold.`,
 	f.StringSliceVar(&most, "max", nil, "fail if a metric is above this, as `NAME=NUMBER`")
 	f.BoolVar(&asJSON, "json", false, "print the report as JSON")
 	return cmd
-}
-
-// printEither prints a result as one line of JSON, or as text for people.
-func printEither[T any](w io.Writer, asJSON bool, result T, text func(io.Writer, T) error) error {
-	if asJSON {
-		return printExact(w, result)
-	}
-	out := bufio.NewWriter(w)
-	return cmp.Or(text(out, result), out.Flush())
-}
-
-// printLine prints one line that may hold anybody's text.
-func printLine(w io.Writer, format string, args ...any) {
-	fmt.Fprintln(w, redact.Visible(fmt.Sprintf(format, args...)))
 }
 
 func parseThresholds(least, most []string) (all []review.Threshold, err error) {

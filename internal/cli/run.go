@@ -154,7 +154,10 @@ func (l *launching) issueOwn() (revoke func() error, err error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var renewing sync.WaitGroup
-	renewing.Go(func() { owner.Gate.Sustain(ctx, l.issued, cmp.Or(l.spec.Life, grant.DefaultLife)) })
+	life := cmp.Or(l.spec.Life, grant.DefaultLife)
+	renewing.Go(func() {
+		gate.Sustain(ctx, l.issued.Expires, life, func() error { return owner.Renew(l.issued.Credential, life) })
+	})
 	return func() error {
 		cancel()
 		renewing.Wait()
@@ -172,7 +175,7 @@ func (l *launching) issueDelegated() (revoke func() error, err error) {
 	l.issued, err = g.Delegate(caller(), l.spec)
 	return func() error {
 		_, err := g.RevokeOwn(caller(), l.issued.Credential)
-		if p, ok := errors.AsType[*action.Problem](err); ok && (p.Code == action.GrantRevoked || p.Code == action.GrantExpired) {
+		if hasCode(err, action.GrantRevoked) || hasCode(err, action.GrantExpired) {
 			return nil
 		}
 		return err

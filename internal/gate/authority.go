@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -114,11 +115,10 @@ func newCertificate(template *x509.Certificate, issuer *tls.Certificate) (*tls.C
 		return nil, err
 	}
 	template.NotBefore, template.BasicConstraintsValid = time.Now().Add(-time.Hour), true
+	parent, signer := template, crypto.PrivateKey(key)
 	if issuer == nil {
 		template.NotBefore = time.Unix(0, 0) // the CA is kept, even if the clock was ahead when it was made
-	}
-	parent, signer := template, crypto.PrivateKey(key)
-	if issuer != nil {
+	} else {
 		parent, signer = issuer.Leaf, issuer.PrivateKey
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
@@ -131,4 +131,10 @@ func newCertificate(template *x509.Certificate, issuer *tls.Certificate) (*tls.C
 
 func pemOf(kind string, der []byte) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+}
+
+// ForgetPublicKeys withdraws the proxy's CA and the keys of delegated tokens,
+// whose private halves are gone. New ones are made when they are needed.
+func ForgetPublicKeys(tx *store.Tx) error {
+	return errors.Join(tx.Set(authoritySetting, ""), tx.Set(publishedSetting, ""))
 }

@@ -208,3 +208,20 @@ func (g *Gate) Await(ctx context.Context, id string) bool {
 		}
 	}
 }
+
+// hashStream reads a streamed body to its end once step 4 has found that an
+// approval must cover it, and decides again. No other body is put on disk.
+func (t *attempt) hashStream(ctx context.Context) {
+	if t.decision.Code != action.InvalidRequest || t.decision.Rule != policy.Unhashed {
+		return
+	}
+	_, _, err := t.action.Body.Peek(policy.MaxBody)
+	if err == nil {
+		t.in.Call.BodyHash, err = t.action.Body.Spool(ctx, policy.MaxSpooled)
+	}
+	if err != nil {
+		t.decision.Reason += ": " + err.Error()
+		return
+	}
+	t.decide()
+}

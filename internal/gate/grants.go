@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"time"
@@ -70,4 +71,25 @@ func Revoke(tx *store.Tx, sel store.Selector, by string) ([]*grant.Grant, error)
 	}
 	leaf := audit.Leaf{Kind: audit.KindRevocation, Event: "revoked", By: by, Credential: sel.ID, Session: sel.Session, User: sel.User, Agent: sel.Agent}
 	return nil, audit.Record(tx, leaf, fmt.Sprintf("revoked by %s; no grant was in force", by), sel)
+}
+
+// Sustain keeps a grant in force, life at a time, until ctx ends or renew is
+// refused. It goes by the wall clock, so that it catches up after a suspend.
+func Sustain(ctx context.Context, expires time.Time, life time.Duration, renew func() error) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(max(min(life/8, time.Second), time.Millisecond)):
+		}
+		now := time.Now().Round(0)
+		if expires.Sub(now) > life*2/3 {
+			continue
+		}
+		if err := renew(); err == nil {
+			expires = now.Add(life)
+		} else if action.AsProblem(err).Code != action.Unavailable {
+			return // the agent's next call is told why
+		}
+	}
 }

@@ -1,8 +1,6 @@
 package gate
 
 import (
-	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,25 +29,6 @@ func (t *attempt) recall() {
 	}
 	t.findCarried()
 	t.bypass = t.policy.Bypass(&t.in)
-}
-
-// hashStream reads a streamed body to its end once step 4 has found that an
-// approval must cover it, and decides again. No other body is put on disk.
-func (t *attempt) hashStream(ctx context.Context) {
-	if t.decision.Code != action.InvalidRequest || t.decision.Rule != policy.Unhashed {
-		return
-	}
-	body, whole, err := t.action.Body.Peek(policy.MaxBody)
-	if whole {
-		t.in.Call.BodyHash = fmt.Sprintf("%x", sha256.Sum256(body))
-	} else if err == nil {
-		t.in.Call.BodyHash, err = t.action.Body.Spool(ctx, policy.MaxSpooled)
-	}
-	if err != nil {
-		t.decision.Reason += ": " + err.Error()
-		return
-	}
-	t.decide()
 }
 
 // remember adds the attempt to its session's history, if it is news.

@@ -39,3 +39,17 @@ func RecordNote(tx *store.Tx, g *grant.Grant, by string, n Note) error {
 	leaf.Event, leaf.By = cmp.Or(n.Type, "note"), by
 	return audit.Record(tx, leaf, "noted by "+by, n)
 }
+
+// Note adds the agent's own words to the log.
+func (g *Gate) Note(c Caller, n Note) error {
+	_, chain, err := g.Identify(c)
+	if err != nil {
+		return err
+	}
+	if n, err = g.UnwatchedNote(chain[0].Session, n); err != nil {
+		return err
+	}
+	return g.asAgent(c, audit.KindNote, func(tx *store.Tx, s *standing) error {
+		return RecordNote(tx, s.chain[0], s.chain[0].ID, n)
+	})
+}

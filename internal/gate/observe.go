@@ -21,7 +21,7 @@ type Decided struct {
 
 // observe reports an attempt that was settled, or that err kept from being so.
 func (g *Gate) observe(t *attempt, begun time.Time, err error) {
-	if g.OnDecision == nil || errors.Is(err, errStale) {
+	if g.OnDecision == nil || errors.Is(err, errStale) || errors.Is(err, errPreviewed) {
 		return
 	}
 	d := Decided{Kind: t.action.Kind, Verdict: t.decision.Verdict, Code: t.decision.Code, Took: time.Since(begun)}

@@ -1,18 +1,11 @@
 package gate
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/procura/procura/internal/action"
-	"github.com/procura/procura/internal/audit"
-	"github.com/procura/procura/internal/grant"
 	"github.com/procura/procura/internal/policy"
-	"github.com/procura/procura/internal/store"
 )
 
 // Surroundings are what it takes to build a sandbox whose network is the gate.
@@ -54,15 +47,11 @@ func (g *Gate) Surroundings(c Caller) (*Surroundings, error) {
 			s.Write, s.Ports = inBoth(s.Write, a.Write), inBoth(s.Ports, a.Ports)
 		}
 	}
-	for _, name := range p.ServiceNames() {
-		service, problem := p.Service(name)
-		if problem != nil {
-			return nil, problem
-		}
-		held := slices.DeleteFunc(service.Tools(), func(t *policy.Tool) bool { return !chain.Holds(name, t.Scope) })
+	for _, service := range p.Services() {
+		held := slices.DeleteFunc(service.Tools(), func(t *policy.Tool) bool { return !chain.Holds(service.Name, t.Scope) })
 		if len(held) > 0 {
 			git := slices.ContainsFunc(held, func(t *policy.Tool) bool { return strings.HasSuffix(t.Path, "/git-upload-pack") })
-			s.Services = append(s.Services, Reachable{name, service.URL, git})
+			s.Services = append(s.Services, Reachable{service.Name, service.URL, git})
 		}
 	}
 	if s.CA, err = g.AuthorityIfUsed(); err != nil {
@@ -90,91 +79,4 @@ func (g *Gate) waiting(p *policy.Policy, credential string) (map[string]string, 
 
 func inBoth[T comparable](a, b []T) []T {
 	return slices.DeleteFunc(slices.Clone(a), func(x T) bool { return !slices.Contains(b, x) })
-}
-
-// Sustain keeps a grant in force, life at a time, until ctx ends or the grant is
-// revoked. It goes by the wall clock, so that it catches up after a suspend.
-func (g *Gate) Sustain(ctx context.Context, issued Issued, life time.Duration) {
-	tick := time.NewTicker(max(min(life/8, time.Second), time.Millisecond))
-	defer tick.Stop()
-	for expires, revoked := issued.Expires.Round(0), false; !revoked; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-		}
-		now := g.Store.Now()
-		if expires.Sub(now) > life*2/3 {
-			continue
-		}
-		err := g.Store.Update(func(tx *store.Tx) error {
-			chain, err := tx.Chain(issued.Credential)
-			if revoked = err == nil && chain[0].Revoked; err != nil || revoked {
-				return err
-			}
-			return Renew(tx, chain[0], life)
-		})
-		if err == nil { // or it is tried again at the next tick
-			expires = now.Add(life).Round(0)
-		}
-	}
-}
-
-// A Summary counts the actions of a grant and its descendants.
-type Summary struct {
-	Allowed int `json:"allowed"`
-	Asked   int `json:"asked"`
-	Refused int `json:"refused"`
-	// Refusals names the first few things that were refused.
-	Refusals []string `json:"refusals"`
-}
-
-const maxRefusalsNamed = 3
-
-// Summarize reads the caller's own summary from the log, even if its grant has ended.
-func (g *Gate) Summarize(ctx context.Context, c Caller) (*Summary, error) {
-	credential, err := g.identify(c)
-	if err != nil {
-		return nil, err
-	}
-	if credential == "" {
-		return nil, errUnknownToken()
-	}
-	own, err := g.Store.Chain(credential)
-	if err != nil {
-		return nil, err
-	}
-	s, asked := new(Summary), map[string]bool{}
-	for m, err := range audit.Search(ctx, g.Store, audit.Query{Session: own[0].Session, Since: own[0].Created.Add(-time.Second)}) {
-		if err != nil {
-			return nil, err
-		}
-		if !m.IsAction() {
-			continue
-		}
-		chain, _ := g.Store.Chain(m.Credential) // one that has been swept away is left out
-		if slices.ContainsFunc(chain, func(link *grant.Grant) bool { return link.ID == credential }) {
-			s.count(&m.Entry, asked)
-		}
-	}
-	s.Asked = len(asked)
-	return s, nil
-}
-
-func (s *Summary) count(e *audit.Entry, asked map[string]bool) {
-	switch e.Decision {
-	case action.Allow:
-		s.Allowed++
-	case action.Ask:
-		asked[cmp.Or(e.ApprovalID, e.ActionID)] = true
-	default:
-		s.Refused++
-		name := strings.TrimSpace(e.Audience + " " + e.Tool)
-		if e.Details != nil && e.Details.Input != nil && (e.Tool == "" || e.Audience == action.Tunnels) {
-			name = e.Audience + " " + e.Details.Input.Call.Resource
-		}
-		if len(s.Refusals) < maxRefusalsNamed && !slices.Contains(s.Refusals, name) {
-			s.Refusals = append(s.Refusals, name)
-		}
-	}
 }

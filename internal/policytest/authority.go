@@ -62,13 +62,7 @@ func (t *turn) changeGrant() error {
 	case t.Note != "":
 		return r.Gate.Note(gate.Caller{Token: own.Token}, gate.Note{Text: t.Note})
 	case t.expire:
-		return r.Gate.Store.Update(func(tx *store.Tx) error {
-			stored, err := tx.Chain(own.Credential)
-			if err != nil {
-				return err
-			}
-			return gate.Renew(tx, stored[0], 0)
-		})
+		return r.Renew(own.Credential, 0)
 	}
 	_, err = r.Revoke(map[string]store.Selector{
 		"grant":   {ID: own.Credential},
