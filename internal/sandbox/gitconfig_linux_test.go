@@ -47,7 +47,7 @@ func TestNoOtherGitSettingIsKept(t *testing.T) {
 		r.works("c=$(readlink .git/config); " + script)
 	}
 	r.with("-free").refuses("git config a.b c")
-	r.works("! confine -free 'git config a.b c'")
+	r.works("confine -free 'git config core.bare && ! echo x >> .git/config'")
 	same(t, "the config afterwards", r.outside("cat .git/config"), before)
 }
 
