@@ -52,8 +52,8 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 		p := c.resolve(absolute(root, s)[0])
 		return c.isDir(p) || holdsAny(p, c.where().home) || holdsAny(p, c.where().project) || names().systemFolders.has(p)
 	}}
-	for len(args) > 0 && oneOf(args[0], "-H -L -P -E -X -x -s -O0 -O1 -O2 -O3 --") {
-		f.follows, args = f.follows || args[0] == "-L", args[1:]
+	for len(args) > 0 && (oneOf(args[0], "-O0 -O1 -O2 -O3 --") || isFlag(args[0]) && strings.Trim(args[0][1:], "EHLPXdsx") == "") {
+		f.follows, args = f.follows || strings.Contains(args[0], "L"), args[1:]
 	}
 	for ; len(args) > 0 && !isFlag(args[0]) && !oneOf(args[0], "( !"); args = args[1:] {
 		if mayBeFlag(args[0]) {

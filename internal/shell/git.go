@@ -20,6 +20,16 @@ func (c *classifier) gitArgument(role, arg string, v *invocation, s scope) {
 		if strings.HasPrefix(arg, "+") || strings.HasPrefix(arg, ":") {
 			c.effect("remote", v, s)
 		}
+	case "gitdir":
+		for _, dir := range absolute(arg, s) {
+			if c.look(dir, s); isMarked(dir) || c.exists(dir) && !c.isDir(dir) {
+				c.find(confinable, "gives git a repository that cannot be checked (%s)", arg)
+			}
+			c.gitFolder(dir)
+			if v.has("remotes") || v.name() == "git config" || v.name() == "git config get" {
+				c.keyIn(dir + "/config")
+			}
+		}
 	case "gitkey":
 		if key := strings.ToLower(arg); isMarked(key) || strings.Contains(key, "url") || strings.Contains(key, "header") {
 			c.gitRemotes(s)
@@ -27,7 +37,7 @@ func (c *classifier) gitArgument(role, arg string, v *invocation, s scope) {
 	case "gitconfig":
 		key, value, _ := strings.Cut(arg, "=")
 		key = strings.ToLower(key)
-		if !strings.HasPrefix(key, "color.") && !oneOf(key, "core.quotepath core.abbrev log.date diff.renames diff.noprefix") && (key != "core.pager" || value != "cat") {
+		if (isMarked(key) || !names().gitHarmless.has(key)) && !oneOf(key+"="+value, "core.pager=cat core.fsmonitor=false") {
 			c.find(confinable, "sets git's %s, which can name a program to run", key)
 			if names().gitHelpers.has(key) || strings.HasPrefix(key, "alias.") && strings.HasPrefix(value, "!") {
 				c.nested(strings.TrimPrefix(value, "!"), s)
@@ -68,9 +78,13 @@ func (c *classifier) gitOutput(v *invocation, s scope) []string {
 	case sub == "rev-list" && v.uses("--count") && v.usesOnly(selecting+"--count"):
 		return []string{number}
 	case oneOf(sub, "rev-parse merge-base rev-list describe symbolic-ref") && v.usesOnly(selecting+"--short --abbrev-ref --verify -q --quiet --tags --abbrev --always --max-parents") && !slices.ContainsFunc(v.operands, func(o string) bool { return isFlag(o) || isOpaque(o) || aimsAtCredential(path.Base(o)) }),
-		sub == "branch" && v.uses("--show-current"),
+		sub == "branch" && (v.uses("--show-current") || v.uses("-r") && v.usesOnly("-C -r --merged --no-merged")),
+		sub == "tag" && v.usesOnly("-C -l --list --sort --contains --merged --points-at"),
+		sub == "stash list" && v.usesOnly("--format") && slices.Equal(formats, []string{"%gd"}),
 		oneOf(sub, "branch for-each-ref tag") && v.usesOnly("-C -a -r --sort --format --count --merged --no-merged") && len(formats) == 1 && oneOf(formats[0], "%(refname:short) %(refname)"):
-		return []string{token}
+		if printsHashes := oneOf(sub, "rev-parse merge-base rev-list") && !v.uses("--abbrev-ref"); printsHashes || !slices.ContainsFunc(s.dirs, c.hasFlagRef) {
+			return []string{token}
+		}
 	case sub == "log" && v.usesOnly(selecting+"--format --pretty --oneline") && len(formats) <= 1:
 		format := strings.TrimPrefix(strings.Join(formats, ""), "format:")
 		if oneOf(format, "%H %h") {
@@ -80,7 +94,8 @@ func (c *classifier) gitOutput(v *invocation, s scope) []string {
 		} else if format == "oneline" || format == "%h %s" || format == "%H %s" || formats == nil && v.uses("--oneline") {
 			return []string{summary}
 		}
-	case sub == "ls-files" && v.usesOnly("-C -z -m --modified -c --cached"), sub == "diff" && v.uses("--name-only") && v.usesOnly("--name-only --cached --staged --diff-filter -z"),
+	case sub == "ls-files" && v.usesOnly("-C -z -m --modified -c --cached"), sub == "diff" && v.uses("--name-only") && v.usesOnly("--name-only --cached --staged --diff-filter -z -M --no-renames"),
+		sub == "ls-tree" && v.uses("--name-only") && v.usesOnly("-r -z --name-only") && slices.Equal(v.operands, []string{"HEAD"}),
 		sub == "grep" && v.uses("-l") && v.usesOnly("-l -i -E -F -w -z"):
 		var patterns []string
 		if sub == "ls-files" && !slices.ContainsFunc(v.operands, func(o string) bool { return !strings.HasPrefix(literal(o), "*.") }) {

@@ -158,3 +158,20 @@ func (v *invocation) use(name string, f flag, value string, attached bool, rest 
 	}
 	return took
 }
+
+// unbundle rewrites "tar xfz FILE" as "tar -x -f FILE -z".
+func unbundle(args []string, e *entry) (flags []string) {
+	rest := args[1:]
+	for _, letter := range args[0] {
+		name := "-" + string(letter)
+		if flags = append(flags, name); e.flags[name].role != "" && len(rest) > 0 {
+			flags, rest = append(flags, rest[0]), rest[1:]
+		}
+	}
+	return append(flags, rest...)
+}
+
+// namesFile reports whether an operand has come after the pattern.
+func (v *invocation) namesFile() bool {
+	return len(v.operands) > 1 || len(v.operands) == 1 && v.role(0) != "text"
+}

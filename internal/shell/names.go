@@ -28,13 +28,13 @@ func (l nameList) has(name string) bool {
 }
 
 type nameLists struct {
-	credentialNames, typicalCredentials, publicNames     nameList
-	homeCredentials, systemCredentials, keychains        nameList
-	homeHooks, projectHooks, homeLater, projectLater     nameList
-	dependencies, disks, systemFolders, programFolders   nameList
-	secretVariables, harmlessVariables, steerVariables   nameList
-	pathVariables, versioned, gitHelpers, deletingInCode nameList
-	opaqueVariables, keyedSettings, bombWords            nameList
+	credentialNames, typicalCredentials, publicNames       nameList
+	homeCredentials, systemCredentials, keychains          nameList
+	homeHooks, projectHooks, homeLater, projectLater       nameList
+	dependencies, disks, systemFolders, programFolders     nameList
+	secretVariables, harmlessVariables, steerVariables     nameList
+	pathVariables, versioned, gitHelpers, deletingInCode   nameList
+	opaqueVariables, keyedSettings, bombWords, gitHarmless nameList
 }
 
 var names = sync.OnceValue(func() *nameLists {
@@ -50,7 +50,7 @@ var names = sync.OnceValue(func() *nameLists {
 		list("dependencies"), list("disks"), list("system-folders"), list("program-folders"),
 		list("secret-variables"), list("harmless-variables"), list("steering-variables"),
 		list("path-variables"), list("versioned"), list("git-helpers"), list("deleting-in-code"),
-		list("opaque-variables"), list("keyed-settings"), list("bomb-words"),
+		list("opaque-variables"), list("keyed-settings"), list("bomb-words"), list("git-harmless"),
 	}
 })
 

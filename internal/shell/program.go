@@ -50,72 +50,6 @@ func (c *classifier) program(name string, args []string, s scope) []string {
 	return out
 }
 
-// unbundle rewrites "tar xfz FILE" as "tar -x -f FILE -z".
-func unbundle(args []string, e *entry) (flags []string) {
-	rest := args[1:]
-	for _, letter := range args[0] {
-		name := "-" + string(letter)
-		if flags = append(flags, name); e.flags[name].role != "" && len(rest) > 0 {
-			flags, rest = append(flags, rest[0]), rest[1:]
-		}
-	}
-	return append(flags, rest...)
-}
-
-// effect records what a program does whatever its operands are. It reports
-// whether the word is an effect at all.
-func (c *classifier) effect(effect string, v *invocation, s scope) bool {
-	name := v.name()
-	if c.trusted && oneOf(effect, "edit system remote discard") {
-		return true
-	}
-	switch effect {
-	case "free":
-	case "unknown":
-		c.find(confinable, "runs %s, which is not known to only read", name)
-	case "local":
-		if len(v.operands) > 0 && isName(v.operands[0]) && len(v.words) == 1 {
-			name += " " + v.operands[0]
-		}
-		c.find(confinable, "runs %s, which can change files or run code", name)
-	case "edit":
-		c.find(confinable, "changes the project (%s)", name)
-		c.write(".", s)
-	case "network":
-		c.useNetwork(name)
-	case "remote":
-		c.network = true
-		c.find(asks, "changes or deletes something on another machine (%s)", name)
-	case "system":
-		c.outside = true
-		c.find(asks, "changes things outside the project (%s)", name)
-	case "discard":
-		c.find(asks, "discards work (%s)", name)
-	case "secret":
-		c.find(asks, "reads credentials (%s)", name)
-	case "root":
-		c.outside = true
-		c.find(asks, "runs as another user (%s)", name)
-	case "keychain":
-		c.find(forbidden, "touches the keychain (%s)", name)
-	case "wipe":
-		c.find(forbidden, "wipes a disk (%s)", name)
-	case "unhook":
-		c.find(forbidden, "could switch Procura's hook off (%s)", name)
-	case "git":
-		c.gitHelpers(s)
-	case "remotes":
-		c.gitRemotes(s)
-	case "locks":
-		c.unlocked(v, s)
-	case "typed":
-		c.typed = true
-	default:
-		return false
-	}
-	return true
-}
-
 // operands judges each operand by its role. For a wrapper it returns what the
 // wrapped command may print.
 func (c *classifier) operands(v *invocation, s scope) []string {
@@ -160,11 +94,6 @@ func (c *classifier) operands(v *invocation, s scope) []string {
 		c.argument(next, ".", v, s)
 	}
 	return nil
-}
-
-// namesFile reports whether an operand has come after the pattern.
-func (v *invocation) namesFile() bool {
-	return len(v.operands) > 1 || len(v.operands) == 1 && v.role(0) != "text"
 }
 
 // destination judges the last operand of cp, mv and their like.

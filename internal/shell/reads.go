@@ -119,7 +119,7 @@ func (c *classifier) readOne(p string) {
 		c.touch(p)
 		c.find(asks, "reads credentials (%s)", c.short(p))
 	default:
-		c.typedKey(p)
+		c.readSettings(p)
 	}
 }
 

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"bytes"
 	"cmp"
 	"path"
 	"slices"
@@ -137,10 +138,10 @@ func headerEnd(line string) int {
 
 // gitRemotes judges a command that shows git's config, where a remote's address may hold a token.
 func (c *classifier) gitRemotes(s scope) {
-	c.typedKeyIn(c.home() + "/.gitconfig")
+	c.keyIn(c.home() + "/.gitconfig")
 	for _, dir := range s.dirs {
 		if _, gitDir := c.repository(dir); gitDir != "" {
-			c.typedKeyIn(c.resolve(cmp.Or(c.commonFolder(gitDir), gitDir) + "/config"))
+			c.keyIn(c.resolve(cmp.Or(c.commonFolder(gitDir), gitDir) + "/config"))
 		}
 	}
 }
@@ -152,4 +153,24 @@ func (c *classifier) commonFolder(gitDir string) string {
 		return ""
 	}
 	return absolute(common, scope{dirs: []string{gitDir}})[0]
+}
+
+// hasFlagRef reports whether a branch or tag could pass for a flag. Git makes no
+// such name, but fetches one.
+func (c *classifier) hasFlagRef(dir string) bool {
+	_, gitDir := c.repository(dir)
+	if gitDir == "" {
+		return false
+	}
+	gitDir = cmp.Or(c.commonFolder(gitDir), gitDir)
+	var packed []byte
+	if info, err := c.env.FS.Stat(gitDir + "/packed-refs"); err == nil {
+		if !info.Mode().IsRegular() || info.Size() > maxSettings {
+			return true
+		}
+		packed, _ = c.env.FS.ReadFile(gitDir + "/packed-refs") // what cannot be read, git cannot read either
+	}
+	return slices.ContainsFunc([]string{"refs/tags/-", "refs/heads/-"}, func(start string) bool {
+		return bytes.Contains(packed, []byte(start)) || len(c.glob(gitDir+"/"+start+star, nil)) > 0
+	})
 }

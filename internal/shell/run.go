@@ -13,7 +13,7 @@ func (c *classifier) run(argv []string, s scope) (out []string) {
 		c.tooComplex()
 		argv = argv[:maxWords]
 	}
-	defer c.distrusting()()
+	defer c.withoutRules()()
 	c.trusted = c.env.Rules.frees(argv)
 	c.checkRules(argv)
 

@@ -109,7 +109,7 @@ func (c *classifier) readBelow(root string, q search, s scope) {
 		case !e.IsDir() && IsCredentialName(e.Name()) && q.opens(p[len(root):]):
 			c.searches(p)
 		case !e.IsDir() && names().keyedSettings.has(p) && q.opens(p[len(root):]):
-			c.typedKeyIn(p)
+			c.keyIn(p)
 		}
 	})
 }
@@ -126,4 +126,30 @@ func (c *classifier) searches(p string) {
 		c.level = level
 		c.reason = "reads credentials (" + display(c.short(p)) + ") as it goes through the folder; exclude them or name a file type"
 	}
+}
+
+func (c *classifier) searchOutput(v *invocation, s scope) []string {
+	q, files := searchOf(v), v.operands
+	if v.role(0) == "text" && len(files) > 0 {
+		files = files[1:]
+	}
+	fromInput := len(files) == 0 && (!v.has("recursive") || v.has("filter") && s.stdin != nil)
+	oneFile := len(files) == 1 && !isMarked(files[0]) && (!v.has("recursive") || path.Ext(files[0]) != "" && !slices.ContainsFunc(absolute(files[0], s), c.isDir) && !strings.HasSuffix(files[0], "."))
+	switch {
+	case v.uses("-q") && v.usesOnly("-q -s -i -I -v -E -F -P -w -x -e"):
+		return []string{""}
+	case v.uses("-c --count") && (fromInput || oneFile) && v.usesOnly("-c --count -i -v -E -F -w -e"):
+		return []string{number}
+	case v.uses("-n") && (oneFile || fromInput) && v.usesOnly("-n -i -E -F -P -w -x -m -e"):
+		return []string{number + ":" + unknown}
+	case fromInput && v.usesOnly("-v -i -E -F -P -w -x -e -m -a -z -Z"):
+		return wholeLines(s.stdin)
+	case !v.uses("-l -L --files-with-matches --files-without-match --files") || fromInput && !v.uses("--files"), q.followLinks:
+		return nil
+	case !v.has("recursive") && !v.uses("--files"):
+		return mapped(files, func(f string) string { return f + star }) // there may be several
+	case q.skipHidden:
+		return below(files, deepVisible, q.include)
+	}
+	return below(files, deep, q.include)
 }

@@ -14,7 +14,7 @@ func (c *classifier) settings(p string) string {
 	if err != nil {
 		return ""
 	}
-	if !info.Mode().IsRegular() || info.Size() > 1<<20 {
+	if !info.Mode().IsRegular() || info.Size() > maxSettings {
 		c.find(confinable, "depends on %s, which cannot be checked", p)
 		return ""
 	}
@@ -22,16 +22,17 @@ func (c *classifier) settings(p string) string {
 	return string(data)
 }
 
-// typedKey judges a read of p, if it is a file of settings into which people type
+// readSettings judges a read of p, if it is a file of settings into which people type
 // keys. Most have none, and agents read them often, so the contents decide.
-func (c *classifier) typedKey(p string) {
+func (c *classifier) readSettings(p string) {
 	if !names().keyedSettings.has(strings.ToLower(p)) && !slices.Contains(c.where().hooks, p) {
 		return
 	}
-	c.typedKeyIn(p)
+	c.keyIn(p)
 }
 
-func (c *classifier) typedKeyIn(p string) {
+// keyIn asks if a file that is read seems to hold a key.
+func (c *classifier) keyIn(p string) {
 	if info, err := c.env.FS.Stat(p); err != nil || !info.Mode().IsRegular() {
 		return
 	}
@@ -67,8 +68,8 @@ func (c *classifier) redirected(v *invocation, s scope) {
 	}
 }
 
-// unlocked checks that cargo has a lock file to go by, since it would write one.
-func (c *classifier) unlocked(v *invocation, s scope) {
+// cargoLock checks that cargo has a lock file to go by, since it would write one.
+func (c *classifier) cargoLock(v *invocation, s scope) {
 	for _, dir := range s.dirs {
 		if c.above(dir, "Cargo.toml") && !c.above(dir, "Cargo.lock") && !v.uses("--locked --frozen --no-deps") {
 			c.find(confinable, "lets %s write Cargo.lock", v.name())

@@ -72,6 +72,7 @@ const (
 	maxVariants = 256     // values of one word, or forms of one command
 	maxWords    = 4096    // words of one program
 	maxEntries  = 50_000  // folder entries and links looked at
+	maxSettings = 1 << 20 // bytes of a file of settings
 	maxPaths    = 32      // paths reported
 )
 
@@ -177,8 +178,8 @@ func newClassifier(env Env) *classifier {
 func (c *classifier) start() scope { return scope{dirs: []string{orUnknown(c.env.Dir)}} }
 func (c *classifier) home() string { return orUnknown(c.env.Home) }
 
-// distrusting sets the policy's list aside until the function that it returns is called.
-func (c *classifier) distrusting() (restore func()) {
+// withoutRules sets the policy's list aside until the function that it returns is called.
+func (c *classifier) withoutRules() (restore func()) {
 	trusted := c.trusted
 	c.trusted = false
 	return func() { c.trusted = trusted }

@@ -181,8 +181,18 @@ func TestGitHelpersInTheRepository(t *testing.T) {
 	}
 	expect(t, env, "git status", "free")
 	expect(t, env, "git -C docs/planted status", "confinable")
+	expect(t, env, "git --git-dir docs/planted status", "confinable")
 	put(t, env.Project+"/.git/hooks/post-index-change", "")
 	expect(t, env, "git status", "confinable")
+}
+
+func TestATagThatPassesForAFlag(t *testing.T) {
+	for file, text := range map[string]string{"packed-refs": "0 refs/tags/--output=x\n", "refs/tags/--output=x": ""} {
+		env := newEnv(t)
+		put(t, env.Project+"/.git/"+file, text)
+		expect(t, env, "git log $(git describe --tags)", "confinable")
+		expect(t, env, "git tag; git log $(git rev-parse HEAD)", "free")
+	}
 }
 
 func TestProjectSettingsThatRedirectATool(t *testing.T) {

@@ -114,14 +114,27 @@ func (c *classifier) operate(name string, values []string, e *syntax.Expansion, 
 			c.evaluates()
 		}
 	case syntax.RemSmallSuffix, syntax.RemLargeSuffix, syntax.RemSmallPrefix, syntax.RemLargePrefix:
-		return mapped(values, func(v string) string { return trimmed(v, words, e.Op) })
+		if e.Word == nil || e.Word.Lit() == words[0] || !strings.Contains(words[0], "*") { // a quoted * is no wildcard
+			return mapped(values, func(v string) string { return trimmed(v, words, e.Op) })
+		}
 	}
 	return []string{unknown}
 }
 
 // trimmed follows the simple uses of ${v%suffix} and ${v#prefix}.
 func trimmed(v string, patterns []string, op syntax.ParExpOperator) string {
-	if len(patterns) != 1 || hasHole(v) || isMarked(patterns[0]) || strings.ContainsAny(patterns[0], "*?[") {
+	if len(patterns) != 1 || hasHole(v) || isMarked(patterns[0]) {
+		return unknown
+	}
+	slash, dot := strings.LastIndex(v, "/"), strings.LastIndex(v, ".")
+	switch form := op.String() + patterns[0]; {
+	case form == "##*/" && !strings.ContainsAny(v, deep+deepVisible): // a walk also finds hidden names, which the base alone would not match
+		return v[slash+1:]
+	case form == "%/*" && slash >= 0:
+		return v[:slash]
+	case form == "%.*" && dot >= 0 && !isMarked(v[dot:]):
+		return v[:dot]
+	case strings.ContainsAny(patterns[0], "*?["):
 		return unknown
 	}
 	cut := strings.CutPrefix

@@ -76,7 +76,7 @@ func (c *classifier) nested(text string, s scope) scope {
 		c.find(confinable, "runs shell code that is known only when it runs")
 		text = translate(text, number+wildcards+holes, "1", "*", "?", "[", "**", "**", "${__}")
 	}
-	defer c.distrusting()()
+	defer c.withoutRules()()
 	return c.statements(text, s)
 }
 

@@ -26,7 +26,7 @@ func (c *classifier) change(p, verb string) {
 // write judges the creation or change of a file.
 func (c *classifier) write(name string, s scope) {
 	all, final := c.targets(name, s)
-	defer c.distrusting()()
+	defer c.withoutRules()()
 	for _, p := range all {
 		if !isStream(p) && !isSocketPath(p) {
 			c.change(p, "writes to")
