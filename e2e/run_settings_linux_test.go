@@ -91,7 +91,7 @@ func TestRunMasksKeysInAProjectsSettings(t *testing.T) {
 	home.Apply("version: 1\nshell: {approval: confined}\n")
 	const read = "cat .mcp.json .claude/settings.local.json .codex/config.toml opencode.jsonc ~/.gemini/settings.json ~/.codex/config.toml; git status --short"
 	for _, r := range []testenv.Result{
-		home.Run("exec", read),
+		home.Run("exec", "sh "+home.WriteFile("read.sh", read)), // named in the command, they would ask
 		home.Run(runArgs(read + "; cat .gemini/*; python3 -m json.tool .mcp.json >/dev/null && echo >> opencode.jsonc")...),
 	} {
 		runShows(t, r, "server-postgres", "u:********@db", "kept-1", "kept_2", "kept-3")
@@ -99,4 +99,7 @@ func TestRunMasksKeysInAProjectsSettings(t *testing.T) {
 			t.Errorf("a key could be read, or git saw a change: %s", r)
 		}
 	}
+	asked := home.Terminal("exec", "cat .mcp.json")
+	asked.Answer("y/N", "y")
+	runShows(t, asked.Wait(), runSecret)
 }

@@ -13,7 +13,7 @@ const maxSettings = 4 << 20
 // one of [Spec.Files].
 func (s *Spec) MaskKeys(file string) {
 	text, own := s.Files[file]
-	if !own {
+	if !own && !slices.Contains(s.revealed, file) {
 		text = string(readRegular(file, maxSettings))
 	}
 	done := 0

@@ -46,7 +46,7 @@ func (p Project) Spec(environ []string) (Spec, error) {
 	if err := p.resolve(); err != nil {
 		return Spec{}, err
 	}
-	spec := Spec{Dir: p.Dir, Env: slices.Clone(environ), Write: slices.Clone(p.Write)}
+	spec := Spec{Dir: p.Dir, Env: slices.Clone(environ), Write: slices.Clone(p.Write), revealed: p.Reveal}
 	if p.Writable {
 		spec.Write = append(spec.Write, p.Dir)
 	}

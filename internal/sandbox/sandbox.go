@@ -66,6 +66,8 @@ type Spec struct {
 	// Foreground makes this process stand in for the command until Wait returns: it survives Ctrl-C, and passes
 	// SIGINT, SIGQUIT, SIGTERM and SIGHUP on. Give Start a context that those signals do not cancel.
 	Foreground bool
+
+	revealed []string // [Project.Reveal], which is not masked
 }
 
 // A Mask shows New in place of Old in a file, which keeps its age.
