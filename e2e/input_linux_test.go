@@ -75,7 +75,7 @@ func TestAnEmptyFlagNeverStandsForEverything(t *testing.T) {
 	agent := home.WithToken(home.Must("grant", "--user", "ana", "--agent", "bot", "--scope", "*"))
 	for _, line := range []string{
 		"disconnect api --user=", "connect api --user=", "revoke --agent bot --user=", "grants --session=", "review --user=",
-		"grant --user ana --agent bot --scope * --service=", "audit verify --key=", "key rotate --to=",
+		"grant --user ana --agent bot --scope * --service=", "audit verify --key=", "key rotate --to=", "test --policy=",
 	} {
 		exitsWith(t, home.WithStdin("another").Run(strings.Fields(line)...), 2, "cannot be empty")
 	}

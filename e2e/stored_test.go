@@ -3,6 +3,8 @@ package e2e
 import (
 	"context"
 	"flag"
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +18,7 @@ import (
 	"github.com/procura/procura/internal/admin"
 	"github.com/procura/procura/internal/gate"
 	"github.com/procura/procura/internal/grant"
+	"github.com/procura/procura/internal/policy"
 	"github.com/procura/procura/internal/store"
 	"github.com/procura/procura/internal/testenv"
 	"github.com/procura/procura/internal/upstream"
@@ -29,6 +32,7 @@ const (
 	// storedKey seals only the made-up secrets below.
 	storedKey                = "7e577e577e577e577e577e577e577e577e577e577e577e577e577e577e577e57\n"
 	storedShared, storedAnas = "made-up-shared-secret", "made-up-secret-of-ana"
+	storedAccount            = "DE00123456789012345678"
 )
 
 // storedFacts are what the version that wrote a home said about it.
@@ -38,6 +42,8 @@ type storedFacts struct {
 	Parent, Child, Revoked, HostKey             string
 	PendingApproval, SpentApproval, SpentAction string
 	Log                                         []map[string]any
+	// History says that it also has a freeze, a rejection and a sensitive reply.
+	History bool
 }
 
 // Every later version must open each of these homes whole.
@@ -143,6 +149,22 @@ func checkStoredAuthority(t *testing.T, home *testenv.Account, was storedFacts) 
 	}
 	want(was.Parent, "POST", "/orders/pending", storedAnas)
 
+	if was.History {
+		want(was.Parent, "GET", "/frozen", "frozen")
+		want(was.Parent, "POST", "/orders/rejected", "approval_rejected")
+		passesOn, err := owner.Approval(want(was.Parent, "POST", "/orders/"+storedAccount, "approval_required"))
+		if err != nil || !strings.Contains(strings.Join(passesOn.Warnings, ""), "sensitive") {
+			t.Errorf("passing on what was read asks %+v: %v", passesOn, err)
+		}
+	}
+	stored, err := g.Store.Policy()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if parsed, err := policy.Parse("policy", stored.YAML(), nil); err != nil || policy.Diff(stored, parsed) != nil {
+		t.Errorf("the stored policy no longer means what its text says: %v", err)
+	}
+
 	host, err := admin.SignIn(g, was.HostKey)
 	if err != nil {
 		t.Fatal(err)
@@ -172,7 +194,25 @@ services:
     tools:
       item: {request: "GET /items/{id}", scope: read, when: 'args.id != "0"'}
       order: {request: "POST /orders/{id}", scope: order}
+      frozen: {request: GET /frozen, scope: read}
+      account: {request: GET /account, scope: read, sensitive: [iban]}
+      refund:
+        request: POST /refunds/{id}
+        body: {amount: required int, tags: [string]}
+        set: {query.by: user.id}
+        lookup: GET /items/{id}
+        when: {own: record.owner == user.id}
+        ask: args.amount > 10
+        show: {Item: record.name}
+        mask: [card.number]
+  notes:
+    mcp: {command: [notes-server], read: [/srv/notes], hosts: [notes.localhost]}
+    tools: {find: {effect: read}}
+    pins: {find: '{"name":"find","inputSchema":{"type":"object","properties":{"text":{"type":"string"}}}}'}
+users: {ana: {department: finance}}
+shell: {approval: always, blocked: [deploy]}
 `)
+	api.HandleFunc("/account", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"iban":%q}`, storedAccount) })
 	home.In(home.Home).Must("apply", "policy.yaml")
 	home.WithStdin(storedShared).Must("connect", "api")
 	home.WithStdin(storedAnas).Must("connect", "api", "--user", "ana")
@@ -190,6 +230,10 @@ services:
 	home.Approve(was.SpentApproval)
 	parent.Must("post", "api", "/orders/spent")
 	was.SpentAction = home.Audit("-n", "1")[0]["action_id"].(string)
+	parent.Must("get", "api", "/account")
+	home.Must("freeze", "--tool", "frozen")
+	home.Must("reject", waitingFor(t, parent, "post", "api", "/orders/rejected"))
+	was.History = true
 	was.PendingApproval = waitingFor(t, parent, "post", "api", "/orders/pending")
 
 	was.Policy, was.CA, was.JWKS = home.Must("policy"), home.Must("ca"), home.Must("jwks")

@@ -55,6 +55,7 @@ func (a *app) replayCommand() *cobra.Command {
 Exit 1 if a decision differs, or cannot be made again.`,
 		Example: "  procura replay incident.json --policy fixed.yaml\n  procura replay incident.json --to-test > tests/incident.yaml",
 		Args:    exactly(1),
+		PreRunE: refuseEmpty,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if actionID != "" && !toTest {
 				return usagef("--action picks the action for --to-test")

@@ -34,6 +34,7 @@ func (a *app) testCommand() *cobra.Command {
 No service, key or state of yours is used, unless you pass --live.`,
 		Example: "  procura test examples/payroll --mutate --junit report.xml",
 		Args:    between(0, 1),
+		PreRunE: refuseEmpty,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(o.URLs) > 0 && !o.Live {
 				return usagef("--url is for live scenarios; add --live")
