@@ -66,6 +66,10 @@ func TestInputPastALimitIsRefusedAndChangesNothing(t *testing.T) {
 		t.Error("the policy changed")
 	}
 	home.Must("audit", "verify")
+
+	// Below the limits the cost is in proportion, so the same caps are ample.
+	tools := strings.ReplaceAll(numbered(30_000, `t%[1]d: {request: GET /%[1]d, description: "Hi!"},`), "\n", " ")
+	exitsWith(t, capped(home, "apply", "--force", file("line.yaml", "services: {api: {url: 'https://api.localhost', tools: {"+tools+"}}}")), 0)
 }
 
 // An unset variable in a script must not turn "this one" into "all".

@@ -1,6 +1,7 @@
 package policytest
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -89,9 +90,9 @@ var lineFields = sync.OnceValue(func() (names []string) {
 func (l *loader) checkTool(s *Step, p *policy.Policy) {
 	var found []namedTool
 	var known []string
-	for _, t := range toolsOf(p) {
-		if t.id() == s.Tool || t.Name == s.Tool {
-			found = append(found, t)
+	for _, service := range p.Services() {
+		if t := cmp.Or(service.Tool(strings.TrimPrefix(s.Tool, service.Name+".")), service.Tool(s.Tool)); t != nil {
+			found = append(found, namedTool{service.Name, t})
 		}
 	}
 	switch {
