@@ -79,8 +79,8 @@ func (p *awkProgram) stringAfter(operator string) (string, bool) {
 	return text, true
 }
 
-// awkFile returns the file of a redirection: a string, perhaps joined to more.
-func (p *awkProgram) awkFile() string {
+// target returns the file or command of a redirection: a string, perhaps joined to more.
+func (p *awkProgram) target() string {
 	name, ok := p.stringAfter("")
 	if !ok || p.rest != "" && !strings.Contains(";})\n", p.rest[:1]) {
 		name += unknown
@@ -123,15 +123,21 @@ func (c *classifier) awkSymbol(p *awkProgram, s scope) bool {
 			p.printing, p.getline = 0, false
 		}
 	case '|':
-		return p.take("|")
+		if p.take("|") {
+			break
+		}
+		if p.printing != len(p.parens)+1 {
+			return false
+		}
+		c.nested(p.target(), s.reading(nil))
 	case '>':
 		if p.printing == len(p.parens)+1 {
 			p.take(">")
-			c.write(p.awkFile(), s)
+			c.write(p.target(), s)
 		}
 	case '<':
 		if p.getline {
-			c.read(p.awkFile(), s)
+			c.read(p.target(), s)
 		}
 	case '@':
 		return false

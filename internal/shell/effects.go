@@ -1,5 +1,7 @@
 package shell
 
+import "slices"
+
 // effect records what a program does whatever its operands are. It reports
 // whether the word is an effect at all.
 func (c *classifier) effect(effect string, v *invocation, s scope) bool {
@@ -46,6 +48,18 @@ func (c *classifier) effect(effect string, v *invocation, s scope) bool {
 		c.gitRemotes(s)
 	case "locks":
 		c.cargoLock(v, s)
+	case "derives": // given one file, it writes another beside it
+		if len(v.operands) < 2 {
+			c.effect("local", v, s)
+		}
+	case "packs": // tar's -C holds only for the operands after it
+		if v.uses("-C --directory") {
+			c.effect("local", v, s)
+		}
+	case "rejoins": // parallel gives its words to a shell, and with none runs its input
+		if len(v.operands) == 0 || slices.ContainsFunc(v.operands, func(w string) bool { return w != "{}" && !isName(translate(w, "./-", "_")) }) {
+			c.effect("local", v, s)
+		}
 	case "typed":
 		c.typed = true
 	default:

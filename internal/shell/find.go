@@ -78,8 +78,8 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 		switch {
 		case strings.Contains(value, spread), !listed && (isFlag(arg) && !isCount(arg) || mayBeFlag(arg)):
 			c.find(confinable, "uses find %s, which is not known to only read", arg)
-		case oneOf(arg, "; + {}"):
-			c.find(confinable, "gives find a command without -exec")
+		case oneOf(arg, "; + {}"), oneOf(value, "-delete -exec"):
+			c.find(confinable, "gives find an action that is out of place")
 		case oneOf(arg, "-exec -ok -execdir -okdir"):
 			i += c.findExec(arg, args[i+1:], f, s)
 		case arg == "-delete":

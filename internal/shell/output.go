@@ -45,7 +45,7 @@ func (c *classifier) namedOutput(v *invocation, s scope) []string {
 	}
 	switch v.name() {
 	case "echo":
-		if text := strings.Join(v.operands, " "); v.usesOnly("-n") && !strings.Contains(text, `\`) {
+		if text := strings.Join(v.operands, " "); v.usesOnly("-n") && !v.has("alters") && !strings.Contains(text, `\`) {
 			return []string{text}
 		}
 	case "cat":

@@ -27,7 +27,7 @@ var grammar = map[string][]string{
 		"«cmd»", "«cmd»", "«cmd»", "«cmd»; «cmd»", "«cmd»\n«cmd»", "«cmd» && «cmd»", "«cmd» || «cmd»", "«cmd» | «cmd»", "(«line»)",
 		"cd sub && «cmd»", "echo \"$( «line» )\"", "cat <(«cmd»)", "if «cmd»; then «cmd»; else «cmd»; fi", "cat <<END\n$( «cmd» )\nEND\n:",
 		"for f in «file» «file»; do «cmd»; done", "f=«arg»; «cmd»", "f=«arg»; «cmd» && f=«arg»; «cmd»", "«cmd» «redirect»",
-		"echo «arg» «arg» | xargs «program»", "ls | while read -r f; do «cmd»; done", "find . -name '*.txt' -exec «program» {} \\;",
+		"echo «arg» «arg» | xargs «program»", "echo '«cmd» ; touch out' | xargs -0 sh -c", "ls | while read -r f; do «cmd»; done", "find . -name '*.txt' -exec «program» {} \\;",
 		"find «file» sub -exec sh -c 'cat {}' \\;", "ls sub | xargs «program»", "for f in sub/*; do sed \"s|x|$f|\" a.txt; done",
 	},
 	"cmd":      {"«program» «file»", "«program» «file»", "«program» «arg» «file»", "«wrapper» «program» «file»", "find . «primary» «primary»"},
@@ -47,7 +47,7 @@ var grammar = map[string][]string{
 	"awk": {"{«statement»}", "/x|y/ {«statement»; «statement»}", "NR > 1 {«statement»}", "END {if (NR > 0) «statement»}", "/[/\"]/ {«statement»}"},
 	"statement": {
 		"print", "print ($1 > 2)", `print "> out"`, "n = NR / 2", `sub(/"/, "|")`, "n++", "getline", "# \"\nprint",
-		`print > "out"`, `printf("%s", $1) >> "out"`, `print | "tee out"`, `system("touch out")`, `"touch out" | getline`, "print $1,\n$2 > \"out\"",
+		`print > "out"`, `printf("%s", $1) >> "out"`, `print | "tee out"`, `print | "sort"`, `print | "sort" " -o out"`, `system("touch out")`, `"touch out" | getline`, "print $1,\n$2 > \"out\"",
 	},
 }
 

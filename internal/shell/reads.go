@@ -64,7 +64,8 @@ func (c *classifier) isCredential(p string) bool {
 		private := func(segment string) bool {
 			return slices.ContainsFunc([]string{"environ", "mem", "root", "cwd", "fd"}, func(n string) bool { return matchName(segment, n) })
 		}
-		return !oneOf(segments[0], "sys net") && slices.ContainsFunc(segments[1:], private)
+		process := isMarked(segments[0]) || isCount("-"+segments[0]) || strings.HasSuffix(segments[0], "self")
+		return process && slices.ContainsFunc(segments[1:], private)
 	}
 	return aimsAtCredential(base) && !c.isDir(p) // a folder named .env is a Python environment
 }

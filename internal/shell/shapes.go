@@ -33,7 +33,7 @@ func printsNumbers(v *invocation) bool {
 	case "stat":
 		return len(v.options) == 1 && oneOf(v.options[0].name+v.options[0].value, "-c%s -c%Y -c%a -f%z -f%m --format%s")
 	case "date":
-		return len(v.operands) == 1 && oneOf(v.operands[0], "+%s +%Y +%y +%m +%d +%j +%H +%M +%S +%Y%m%d")
+		return len(v.operands) == 1 && oneOf(v.operands[0], "+%s +%Y +%y +%m +%d +%e +%j +%H +%M +%S +%Y%m%d")
 	case "expr": // a sum of numbers
 		for i, operand := range v.operands {
 			if i%2 == 0 && !isCount("-"+operand) || i%2 == 1 && !oneOf(operand, "+ - * / %") {
@@ -54,7 +54,7 @@ func printsTokens(v *invocation) bool {
 	case "pgrep":
 		return v.usesOnly("-f -x -u -n -o -d") && slices.Equal(v.values("-d"), []string{","})
 	case "date":
-		return len(v.operands) == 1 && strings.HasPrefix(v.operands[0], "+%") && strings.Trim(v.operands[0][1:], "%YmdHMSsjyFT-_:") == ""
+		return len(v.operands) == 1 && strings.HasPrefix(v.operands[0], "+%") && strings.Trim(v.operands[0][1:], "%YmdHMSsjyFTBbAaV-_:") == ""
 	case "docker ps", "docker images", "podman ps", "podman images":
 		formats := v.values("--format")
 		return v.uses("-q") && formats == nil || len(formats) == 1 && oneOf(formats[0], "{{.ID}} {{.Names}}")

@@ -66,7 +66,7 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 			c.read(c.homed(name), s)
 		} else if name, ok := strings.CutPrefix(arg, "of="); ok {
 			c.write(c.homed(name), s)
-		} else if key, _, _ := strings.Cut(arg, "="); !oneOf(key, "bs ibs obs cbs count skip conv iflag status") {
+		} else if key, _, _ := strings.Cut(arg, "="); !oneOf(key, "bs ibs obs cbs count skip seek conv iflag status") {
 			v.distrust(arg)
 		}
 	case "archive": // tar reaches another machine for host:path

@@ -30,6 +30,10 @@ func (c *classifier) substitute(part syntax.WordPart, s scope) []string {
 		if strings.ContainsAny(part.Pattern.Value, "$`<>") {
 			c.find(asks, "hides a substitution in a pattern")
 		}
+		// Agents also run commands in zsh, where (e:CODE:) and (+CODE) after a pattern run code.
+		if p := part.Pattern.Value; strings.ContainsAny(p, `'"\#`) || !strings.Contains(p, "|") && strings.ContainsAny(p, "e+") {
+			c.find(confinable, "uses a pattern that zsh could take for code")
+		}
 	default:
 		c.find(asks, "uses shell syntax that is not understood")
 	}

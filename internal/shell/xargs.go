@@ -18,6 +18,9 @@ func (c *classifier) xargs(v *invocation, s scope) (out []string) {
 	for _, o := range v.options { // of the two kinds, the later flag wins
 		appends = !oneOf(o.name, replacing) && (appends || oneOf(o.name, batching) && o.name+o.value != "-n1")
 	}
+	if v.has("rejoins") && placeholders == nil && slices.Contains(v.operands, "{}") {
+		placeholders, appends = []string{"{}"}, false
+	}
 	for _, item := range items {
 		if strings.ContainsAny(item, `"'\`) || strings.Contains(strings.TrimSpace(item), "\n") && placeholders != nil {
 			item = unknown
@@ -34,6 +37,11 @@ func (c *classifier) xargs(v *invocation, s scope) (out []string) {
 		}
 		words := strings.Fields(translate(item, opaque, spread))
 		printed(c.runGlobbed(slices.Concat(v.operands, words), s.reading(nil)))
+		if len(words) > 1 && (v.uses("-0 --null -d --delimiter") || v.has("rejoins")) { // spaces do not part them
+			for _, whole := range union([]string{item}, strings.Split(item, "\n")) {
+				printed(c.run(append(slices.Clip(v.operands), whole), s.reading(nil)))
+			}
+		}
 		if len(words) > 1 && v.uses(batching+" -s --max-chars") { // each may come first
 			for _, word := range words[1:] {
 				printed(c.run(append(slices.Clip(v.operands), word), s.reading(nil)))
