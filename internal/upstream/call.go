@@ -25,7 +25,6 @@ type call struct {
 	timer         *time.Timer
 	timeout       time.Duration
 	write, stream bool
-	trace         httptrace.ClientTrace
 	reply         io.ReadCloser
 
 	connected atomic.Bool // there was a connection to send it on
@@ -37,11 +36,7 @@ func (c *Client) begin(ctx context.Context, r Request) *call {
 	if r.Stream {
 		k.timeout = c.idleTimeout
 	}
-	k.trace.GotConn = k.gotConn
-	if r.Write {
-		k.trace.WroteHeaderField = func(string, []string) { k.written.Store(true) }
-	}
-	k.ctx, k.cancel = context.WithCancelCause(httptrace.WithClientTrace(ctx, &k.trace))
+	k.ctx, k.cancel = context.WithCancelCause(ctx)
 	k.timer = time.AfterFunc(k.timeout, func() { k.cancel(errTimeout) })
 	return k
 }
@@ -62,16 +57,27 @@ func (k *call) gotConn(info httptrace.GotConnInfo) {
 	}
 }
 
-// send goes straight to the transport, which follows no redirect, keeps no
-// cookie, and does not put the URL, with a query credential, in its errors.
-func (k *call) send(p *pool, req *http.Request) (*http.Response, error) {
+// send goes straight to a line or a transport, which follow no redirect, keep no
+// cookie, and do not put the URL, with a query credential, in their errors.
+func (k *call) send(s *service, req *http.Request) (*http.Response, error) {
+	switch {
+	case k.write:
+		return k.through(s.pool.writes, req)
+	case k.stream || req.Body != nil || s.lines == nil:
+		return k.through(s.pool.reads, req)
+	}
+	return s.lines.roundTrip(k, req)
+}
+
+func (k *call) through(t *http.Transport, req *http.Request) (*http.Response, error) {
 	if k.stream && req.Body != nil && req.GetBody == nil {
 		req.Body = upload{req.Body, k}
 	}
+	trace := &httptrace.ClientTrace{GotConn: k.gotConn}
 	if k.write {
-		return p.writes.RoundTrip(req.WithContext(k.ctx))
+		trace.WroteHeaderField = func(string, []string) { k.written.Store(true) }
 	}
-	return p.reads.RoundTrip(req.WithContext(k.ctx))
+	return t.RoundTrip(req.WithContext(httptrace.WithClientTrace(k.ctx, trace)))
 }
 
 // An upload is a streamed request body, whose progress winds the idle clock.

@@ -105,8 +105,7 @@ func (c *Client) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.pools {
-		p.reads.CloseIdleConnections()
-		p.writes.CloseIdleConnections()
+		p.closeIdle()
 	}
 }
 
@@ -139,7 +138,7 @@ func (c *Client) exchange(ctx context.Context, s *service, r Request, limit int)
 		return nil, err
 	}
 	call := c.begin(ctx, r)
-	raw, err := call.send(s.pool, req) //nolint:bodyclose // call.end closes it
+	raw, err := call.send(s, req) //nolint:bodyclose // call.end closes it
 	if err != nil {
 		call.end()
 		return nil, &Error{Sent: call.connected.Load(), Err: call.explain(s.base.Host, err)}

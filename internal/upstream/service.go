@@ -28,6 +28,7 @@ type service struct {
 	base   *url.URL
 	path   string // of base, escaped, without a trailing slash
 	pool   *pool
+	lines  *lines // nil behind a proxy
 	filter *redact.Filter
 
 	header, parameter string // the name that carries the credential, if any
@@ -71,7 +72,7 @@ func (c *Client) newService(address string, trust roots) (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &service{base: base, path: strings.TrimRight(base.EscapedPath(), "/"), pool: p}, nil
+	return &service{base: base, path: strings.TrimRight(base.EscapedPath(), "/"), pool: p, lines: p.linesTo(base)}, nil
 }
 
 func isLoopback(host string) bool {
