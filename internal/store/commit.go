@@ -8,13 +8,6 @@ import (
 	"time"
 )
 
-const (
-	// laterDelay is how long a job from Later waits for a batch to ride with.
-	laterDelay = 2 * time.Millisecond
-	// retryDelay is how long it waits when the database could not be reached.
-	retryDelay = 500 * time.Millisecond
-)
-
 // A Tx is a transaction that holds the lock on the log's head.
 type Tx struct {
 	View
@@ -32,12 +25,6 @@ type Tx struct {
 	saved   bool // the running job has a savepoint
 }
 
-type job struct {
-	run  func(*Tx) error
-	err  error
-	done chan struct{} // nil if nobody waits
-}
-
 // A Commit describes a batch, from asking for the lock to having it on disk.
 type Commit struct {
 	Entries int
@@ -50,95 +37,6 @@ type Commit struct {
 // OnCommit has fn told of each batch.
 func (s *Store) OnCommit(fn func(Commit)) { s.onCommit.Store(&fn) }
 
-// Update runs fn under the head's lock, and returns once its changes are on
-// disk. If fn returns an error, it has changed nothing. Calls that arrive
-// during a commit share the next one, so fn must be quick and must not wait.
-func (s *Store) Update(fn func(*Tx) error) error {
-	j := &job{run: fn, done: make(chan struct{})}
-	s.mu.Lock()
-	s.queue = append(s.queue, j)
-	s.awaited = true
-	if s.busy {
-		s.mu.Unlock()
-	} else {
-		s.lead()
-	}
-	<-j.done
-	return j.err
-}
-
-// Later queues fn to ride with the next batch, or to be committed by itself if
-// none comes within moments. It outlasts a database that is away. Close reports
-// whether any such job was lost.
-func (s *Store) Later(fn func(*Tx) error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.queue = append(s.queue, &job{run: fn})
-	if len(s.queue) == 1 && !s.busy {
-		s.timer.Reset(laterDelay)
-	}
-}
-
-// Flush returns once everything that was queued before it is committed.
-func (s *Store) Flush() {
-	s.mu.Lock()
-	if s.busy && len(s.queue) > 0 {
-		s.mu.Unlock()
-		_ = s.Update(func(*Tx) error { return nil }) // each job has its own error
-		return
-	}
-	for s.busy && len(s.queue) == 0 {
-		s.idle.Wait()
-	}
-	if s.busy || len(s.queue) == 0 {
-		s.mu.Unlock()
-		return
-	}
-	s.lead()
-}
-
-// lead commits the queue as one batch. It is called with mu held, and releases it.
-func (s *Store) lead() {
-	batch := s.queue
-	s.queue, s.awaited, s.busy = nil, false, true
-	s.timer.Stop()
-	s.mu.Unlock()
-
-	batch, started, err := s.commit(batch)
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var again []*job
-	for _, j := range batch {
-		if err != nil {
-			j.err = err
-		}
-		switch {
-		case j.done != nil:
-			close(j.done)
-		case !started && !s.closed:
-			again = append(again, j)
-		case j.err != nil:
-			s.lost = fmt.Errorf("an outcome could not be logged: %w", j.err)
-		}
-	}
-	s.queue = append(again, s.queue...)
-	s.idle.Broadcast()
-	if s.awaited || s.closed && len(s.queue) > 0 {
-		go func() {
-			s.mu.Lock()
-			s.lead()
-		}()
-		return
-	}
-	s.busy = false
-	if len(again) > 0 {
-		s.timer.Reset(retryDelay)
-	} else if len(s.queue) > 0 {
-		s.timer.Reset(laterDelay)
-	}
-}
-
 // commit runs a batch in one transaction, with the jobs that arrive while it
 // waits for the lock. It returns them all, and whether any was started. Jobs
 // that only append cost two round trips together: one that takes the lock, and
@@ -150,8 +48,7 @@ func (s *Store) commit(batch []*job) (all []*job, started bool, err error) {
 		tx, err := s.begin(c)
 		if err == nil {
 			s.mu.Lock()
-			batch, started = append(batch, s.queue...), true
-			s.queue, s.awaited = nil, false
+			batch, started = append(batch, s.take()...), true
 			s.mu.Unlock()
 			err = tx.commit(batch)
 			done.Entries, done.SetBack = len(tx.entries), tx.setBack
@@ -198,7 +95,9 @@ func (tx *Tx) commit(batch []*job) error {
 	if err := tx.conn.run(statement{q: `COMMIT`}); err != nil {
 		return err
 	}
-	tx.cache.advance(epoch, slices.Collect(maps.Keys(tx.dirty)))
+	if len(tx.dirty) > 0 {
+		tx.cache.advance(epoch, slices.Collect(maps.Keys(tx.dirty)))
+	}
 	return nil
 }
 

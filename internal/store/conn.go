@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 	"unicode/utf8"
+
+	"github.com/ncruces/go-sqlite3"
 )
 
 const (
@@ -32,7 +34,9 @@ type statement struct {
 type conn struct {
 	sql     *sql.Conn
 	dialect *dialect
-	stmts   map[string]*sql.Stmt
+	// queries and sent hold SQLite's prepared statements.
+	queries map[string]*sql.Stmt
+	sent    map[string]*sqlite3.Stmt
 	queued  []statement
 	// err is the first failure. Nothing runs after it, since the transaction
 	// may be gone and a statement would then commit by itself.
@@ -45,7 +49,8 @@ func (c *conn) add(statements ...statement) { c.queued = append(c.queued, statem
 func (c *conn) run(more ...statement) error {
 	c.add(more...)
 	queued := c.queued
-	c.queued = nil
+	c.queued = c.queued[:0]
+	defer clear(queued)
 	if c.err != nil || len(queued) == 0 {
 		return c.err
 	}
@@ -108,7 +113,10 @@ func unstorable(arg any) bool {
 
 // discard closes the connection for good, which rolls back its transaction.
 func (c *conn) discard() {
-	for _, stmt := range c.stmts {
+	for _, stmt := range c.queries {
+		_ = stmt.Close()
+	}
+	for _, stmt := range c.sent {
 		_ = stmt.Close()
 	}
 	_ = c.sql.Raw(func(any) error { return driver.ErrBadConn })
@@ -164,7 +172,7 @@ func (p *pool) take() (_ *conn, old bool, _ error) {
 	if err != nil {
 		return nil, false, fmt.Errorf("connecting to the store: %w", p.dialect.explained(err))
 	}
-	return &conn{sql: c, dialect: p.dialect, stmts: map[string]*sql.Stmt{}}, false, nil
+	return &conn{sql: c, dialect: p.dialect, queries: map[string]*sql.Stmt{}, sent: map[string]*sqlite3.Stmt{}}, false, nil
 }
 
 // put takes a connection back. If it failed, the database may have restarted,

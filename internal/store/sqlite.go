@@ -1,8 +1,7 @@
 package store
 
 import (
-	"context"
-	"database/sql"
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -19,6 +18,8 @@ import (
 // File is the name of the SQLite database in the home folder.
 const File = "procura.db"
 
+// sqliteGuards stop other programs. Procura's own connections switch them off,
+// since they double the cost of an insert and none of its statements could fire one.
 const sqliteGuards = `
 CREATE TRIGGER entries_no_update BEFORE UPDATE OF seq, leaf, hashes ON entries
   BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
@@ -45,10 +46,9 @@ func openSQLite(o Options) (*Store, error) {
 		flush = "OFF"
 	}
 	db, err := driver.Open(sqliteURI(path), func(c *sqlite3.Conn) error {
-		if _, err := c.Config(sqlite3.DBCONFIG_NO_CKPT_ON_CLOSE, o.Brief && hasSmallLog(path)); err != nil {
-			return err
-		}
-		return c.Exec(`PRAGMA busy_timeout=30000; PRAGMA synchronous=` + flush + `; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON`)
+		_, errKeep := c.Config(sqlite3.DBCONFIG_NO_CKPT_ON_CLOSE, o.Brief && hasSmallLog(path))
+		_, errGuards := c.Config(sqlite3.DBCONFIG_ENABLE_TRIGGER, false)
+		return cmp.Or(errKeep, errGuards, c.Exec(`PRAGMA busy_timeout=30000; PRAGMA synchronous=`+flush+`; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON`))
 	})
 	if err != nil {
 		return nil, err
@@ -90,52 +90,6 @@ func sqliteExplain(err error) error {
 	return err
 }
 
-func sqliteInsert(entries []Row) []statement {
-	statements := make([]statement, len(entries))
-	for i, r := range entries {
-		statements[i] = statement{q: `INSERT INTO entries (seq, leaf, hashes, details) VALUES ($1, $2, $3, $4)`, args: []any{r.Seq, r.Leaf, r.Hashes, r.Details}}
-	}
-	return statements
-}
-
-// sqlitePrepare prepares each query once for a connection.
-func sqlitePrepare(c *conn, q string) (stmt *sql.Stmt, err error) {
-	if stmt = c.stmts[q]; stmt != nil {
-		return stmt, nil
-	}
-	if stmt, err = c.sql.PrepareContext(context.Background(), strings.ReplaceAll(q, "$", "?")); err == nil {
-		c.stmts[q] = stmt
-	}
-	return stmt, err
-}
-
-func sqliteQuery(c *conn, q string, args []any) (*sql.Rows, error) {
-	stmt, err := sqlitePrepare(c, q)
-	if err != nil {
-		return nil, err
-	}
-	return stmt.Query(args...)
-}
-
-func sqliteSend(c *conn, statements []statement) error {
-	for _, st := range statements {
-		stmt, err := sqlitePrepare(c, st.q)
-		if err != nil {
-			return err
-		}
-		var result sql.Result
-		if st.dest != nil {
-			err = stmt.QueryRow(st.args...).Scan(st.dest...)
-		} else if result, err = stmt.Exec(st.args...); err == nil && st.changed != nil {
-			*st.changed, err = result.RowsAffected()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // sqliteURI also gives the write-ahead log the database's own permissions.
 func sqliteURI(path string) string {
 	u := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path)}
@@ -165,7 +119,7 @@ func createSQLite(path string) error {
 	if err != nil {
 		return err
 	}
-	err = c.Exec(`PRAGMA journal_mode=OFF; BEGIN;` + sqliteDialect(path).upgrade(0) + sqliteGuards + `COMMIT; PRAGMA journal_mode=WAL`)
+	err = c.Exec(`PRAGMA page_size=8192; PRAGMA journal_mode=OFF; BEGIN;` + sqliteDialect(path).upgrade(0) + sqliteGuards + `COMMIT; PRAGMA journal_mode=WAL`)
 	if err := errors.Join(err, c.Close()); err != nil {
 		return fmt.Errorf("creating the database: %w", err)
 	}

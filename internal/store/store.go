@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -52,15 +51,7 @@ type Store struct {
 	throwaway bool
 	skew      atomic.Int64 // how far the database's clock is ahead of this machine's
 	onCommit  atomic.Pointer[func(Commit)]
-
-	mu      sync.Mutex
-	idle    sync.Cond // signalled when a batch is over
-	queue   []*job
-	awaited bool // somebody waits for a job in the queue
-	busy    bool // a batch is being committed
-	closed  bool
-	timer   *time.Timer
-	lost    error // why a job from Later failed
+	batcher
 }
 
 // A dialect is what differs between databases. Queries are written once, with
@@ -118,8 +109,9 @@ func newStore(db *sql.DB, d *dialect, o Options) *Store {
 	s.cache = newCache()
 	s.pool = newPool(db, d, o.Timeout, s.cache.reset)
 	s.db = s.pool
-	s.idle.L = &s.mu
-	s.timer = time.AfterFunc(time.Hour, s.Flush)
+	s.patience, s.delay = gatherDelay, laterDelay
+	s.idle.L, s.gathered.L = &s.mu, &s.mu
+	s.timer = time.AfterFunc(time.Hour, s.tick)
 	s.timer.Stop()
 	return s
 }

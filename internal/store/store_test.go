@@ -3,10 +3,14 @@ package store
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/ncruces/go-sqlite3/driver"
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/grant"
@@ -102,6 +106,35 @@ func TestCallsDuringACommitShareTheNext(t *testing.T) {
 		must(t, errors.Join(together(t, s, entry("a"), entry("b"), entry("c"))...))
 		if got := leaves(t, open(t, o)); got != "a b c" || fmt.Sprint(batches) != "[0 3]" {
 			t.Errorf("the log is %q, in batches of %v", got, batches)
+		}
+	})
+}
+
+func TestABatchWaitsAMomentForACrowd(t *testing.T) {
+	onBoth(t, func(t *testing.T, o Options) {
+		s := open(t, o)
+		var batches []int
+		s.OnCommit(func(c Commit) { batches = append(batches, c.Entries) })
+		must(t, errors.Join(together(t, s, slices.Repeat([]func(*Tx) error{entry("a")}, minCrowd)...)...))
+		setPatience := func(d time.Duration) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.patience = d
+		}
+		setPatience(time.Hour)
+		var wg sync.WaitGroup
+		for i := range minCrowd {
+			if wg.Go(func() { _ = s.Update(entry("b")) }); i < minCrowd-1 {
+				awaitQueue(t, s, i+1)
+			}
+		}
+		wg.Wait()
+		setPatience(gatherDelay)
+		must(t, s.Update(entry("the crowd has left")))
+		setPatience(time.Hour)
+		must(t, s.Update(entry("and nobody waits for it")))
+		if fmt.Sprint(batches) != fmt.Sprint([]int{0, minCrowd, minCrowd, 1, 1}) {
+			t.Errorf("the batches held %v entries", batches)
 		}
 	})
 }
@@ -266,10 +299,19 @@ func TestTheLogIsAppendOnly(t *testing.T) {
 	onBoth(t, func(t *testing.T, o Options) {
 		s := open(t, o)
 		must(t, s.Update(entry("a")))
-		for _, q := range []string{`UPDATE entries SET leaf = hashes`, `UPDATE entries SET details = hashes`, `DELETE FROM entries`} {
-			wantError(t, s.Update(func(tx *Tx) error { return tx.write(q) }), "append-only")
+		other := s.pool.db
+		if o.URL == "" {
+			var err error
+			other, err = driver.Open(sqliteURI(filepath.Join(o.Dir, File)))
+			must(t, err)
+			defer other.Close()
 		}
-		must(t, s.Update(func(tx *Tx) error { return tx.write(`UPDATE entries SET details = NULL`) }))
+		for _, q := range []string{`UPDATE entries SET leaf = hashes`, `UPDATE entries SET details = hashes`, `DELETE FROM entries`} {
+			_, err := other.Exec(q)
+			wantError(t, err, "append-only")
+		}
+		_, err := other.Exec(`UPDATE entries SET details = NULL`)
+		must(t, err)
 	})
 }
 
