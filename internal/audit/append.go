@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,21 +19,42 @@ import (
 // Names can collide once keys are taken out of them.
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
-// Append adds an entry to the log, and fills in its number and time.
-func Append(tx *store.Tx, e *Entry) error {
-	e.Format, e.Seq, e.Time = Format, tx.Head.Size+1, tx.Now
-	row := store.Row{Seq: e.Seq}
-	var err error
+// Encode fixes what the entry says, apart from its place in the log. A busy
+// caller does this before it takes the head's lock; Append does it for the rest.
+func (e *Entry) Encode() (err error) {
+	e.Format, e.Seq, e.Time = 0, 0, time.Time{} // and so left out
 	if e.Details != nil {
 		e.Details.Salt = rand.Text()
-		if row.Details, err = json.Marshal(e.Details, lenient); err != nil {
+		if e.details, err = json.Marshal(e.Details, lenient); err != nil {
 			return fmt.Errorf("encoding an entry: %w", err)
 		}
-		e.DetailsHash = hashDetails(row.Details)
+		e.DetailsHash = hashDetails(e.details)
 	}
-	if row.Leaf, err = json.Marshal(&e.Leaf, lenient); err != nil {
+	if e.leaf, err = json.Marshal(&e.Leaf, lenient); err != nil {
 		return fmt.Errorf("encoding an entry: %w", err)
 	}
+	return nil
+}
+
+// placed returns the encoded leaf with its format, number and time in front.
+func (e *Entry) placed() []byte {
+	b := append(make([]byte, 0, 80+len(e.leaf)), `{"v":`...)
+	b = append(strconv.AppendInt(b, int64(e.Format), 10), `,"seq":`...)
+	b = append(strconv.AppendInt(b, e.Seq, 10), `,"time":"`...)
+	b = append(e.Time.AppendFormat(b, time.RFC3339Nano), `",`...)
+	return append(b, e.leaf[1:]...)
+}
+
+// Append adds an entry to the log, and fills in its number and time.
+func Append(tx *store.Tx, e *Entry) (err error) {
+	if e.leaf == nil {
+		if err := e.Encode(); err != nil {
+			return err
+		}
+	}
+	e.Format, e.Seq, e.Time = Format, tx.Head.Size+1, tx.Now
+	row := store.Row{Seq: e.Seq, Leaf: e.placed(), Details: e.details}
+	e.leaf, e.details = nil, nil
 
 	t := tree{size: tx.Head.Size, frontier: tx.Head.Frontier}
 	if row.Hashes, err = t.add(row.Leaf); err != nil {

@@ -53,9 +53,9 @@ const (
 
 // A Leaf is the part of an entry that is kept for good.
 type Leaf struct {
-	Format int         `json:"v"`
-	Seq    int64       `json:"seq"`
-	Time   time.Time   `json:"time"`
+	Format int         `json:"v,omitzero"`
+	Seq    int64       `json:"seq,omitzero"`
+	Time   time.Time   `json:"time,omitzero"`
 	Kind   action.Kind `json:"kind"`
 	// Event says what happened in an entry that is not an action.
 	Event    string `json:"event,omitempty"`
@@ -132,6 +132,9 @@ type Details struct {
 type Entry struct {
 	Leaf
 	Details *Details
+
+	// leaf and details are set by Encode.
+	leaf, details []byte
 }
 
 // About returns a leaf that names a grant and everyone behind it.

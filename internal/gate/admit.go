@@ -126,6 +126,10 @@ func (g *Gate) examine(ctx context.Context, t *attempt) (err error) {
 		t.decide()
 		t.hashStream(ctx)
 	}
+	if t.decision.Verdict == action.Allow { // settle seldom changes that, and holds the lock the shorter
+		t.entry = t.toEntry(g.process)
+		return t.entry.Encode()
+	}
 	return err
 }
 
@@ -166,7 +170,10 @@ func (g *Gate) settle(tx *store.Tx, t *attempt) error {
 			return err
 		}
 	}
-	if t.entry = t.toEntry(g.process); g.inFlood(t, tx.Now) {
+	if changed || t.entry.Decision != action.Allow || t.decision.Verdict != action.Allow {
+		t.entry = t.toEntry(g.process)
+	}
+	if g.inFlood(t, tx.Now) {
 		return nil
 	}
 	if err := t.remember(tx); err != nil {

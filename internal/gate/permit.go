@@ -68,6 +68,7 @@ func (p *permit) finish(outcome action.Outcome, status *int, failure error) {
 		entry.User = p.entry.User // so that erasing a user finds these details
 		entry.Details = &audit.Details{Reason: loggedText(failure.Error())}
 	}
+	_ = entry.Encode() // Append reports it
 	p.gate.Store.Later(func(tx *store.Tx) error {
 		if p.approval != nil && p.approval.Status == action.Spent {
 			p.approval.Outcome = outcome
