@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"cel.dev/cel-go/common/types"
@@ -21,7 +22,9 @@ import (
 type lazy struct {
 	raw jsontext.Value
 	arg *Arg // its declared type, if it has one
-	val ref.Val
+	// build, if set, gives the value in place of raw.
+	build func() []string
+	val   ref.Val
 }
 
 // adapter lets CEL's maps and lists hold lazy values.
@@ -39,20 +42,15 @@ func (adapter) NativeToValue(v any) ref.Val {
 }
 
 func (l *lazy) decode() ref.Val {
+	if l.build != nil {
+		return types.NewStringList(adapter{}, l.build())
+	}
 	switch l.raw.Kind() {
 	case '{':
-		fields := map[string]any{}
-		err := members(l.raw, func(name string, raw jsontext.Value) {
-			field := &lazy{raw: raw}
-			if l.arg != nil {
-				field.arg = findArg(l.arg.Fields, name)
-			}
-			fields[name] = field
-		})
-		if err != nil {
-			return types.WrapErr(err)
+		if l.arg == nil {
+			return decodeFields(l.raw, nil)
 		}
-		return newObject(fields)
+		return decodeFields(l.raw, l.arg.Fields)
 	case '[':
 		var list []any
 		if err := members(l.raw, func(_ string, raw jsontext.Value) { list = append(list, &lazy{raw: raw, arg: l.arg}) }); err != nil {
@@ -72,6 +70,14 @@ func (l *lazy) decode() ref.Val {
 	return types.NewErr("not valid JSON")
 }
 
+func decodeFields(raw jsontext.Value, declared []Arg) ref.Val {
+	fields := map[string]any{}
+	if err := members(raw, func(name string, raw jsontext.Value) { fields[name] = &lazy{raw: raw, arg: findArg(declared, name)} }); err != nil {
+		return types.WrapErr(err)
+	}
+	return newObject(fields)
+}
+
 // number keeps whole numbers exact. One that fits no integer is an error, since
 // rounding would make it equal to its neighbours.
 func number(text string, float bool) ref.Val {
@@ -87,10 +93,14 @@ func number(text string, float bool) ref.Val {
 	return types.NewErr("a number is out of range")
 }
 
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 // members calls f for each member of an object or entry of a list, with slices
 // of raw itself.
 func members(raw jsontext.Value, f func(name string, value jsontext.Value)) error {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(raw))
+	dec := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(dec)
+	dec.Reset(bytes.NewBuffer(raw))
 	if _, err := dec.ReadToken(); err != nil {
 		return err
 	}

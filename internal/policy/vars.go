@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"maps"
 	"slices"
 
 	"cel.dev/cel-go/cel"
@@ -51,8 +50,9 @@ func (v *vars) variable(name string) ref.Val {
 	g := v.in.Chain[0]
 	switch name {
 	case "user":
-		user := lazyObject(v.attributes(), nil)
-		user["roles"] = v.userRoles()
+		user := map[string]any{}
+		v.eachAttribute(func(name string, raw jsontext.Value) { user[name] = &lazy{raw: raw} })
+		user["roles"] = &lazy{build: v.userRoles}
 		return newObject(user)
 	case "agent":
 		return newObject(map[string]any{"id": g.Agent, "instance": g.Instance, "chain": v.in.Chain.Agents(), "depth": g.Depth})
@@ -63,6 +63,9 @@ func (v *vars) variable(name string) ref.Val {
 			"created_at": g.Created.UTC(), "expires_at": g.Expires.UTC(),
 		})
 	case "args":
+		if raw := v.in.Call.Args; v.args == nil && raw.Kind() == '{' {
+			return decodeFields(raw, v.tool.Args)
+		}
 		return newObject(lazyObject(v.argValues(), v.tool.Args))
 	case "record":
 		if len(v.tool.Lookups) == 1 && v.tool.Lookups[0].Name == "" {
@@ -102,19 +105,32 @@ func fieldsOf(raw jsontext.Value) values {
 	return fields
 }
 
-// attributes returns the user's attributes. The policy's own override those
-// that came with the grant, and neither can override who the user is.
+// eachAttribute goes through the user's attributes, and a later one overrides.
+// The policy's own follow those that came with the grant, and neither can
+// override who the user is.
+func (v *vars) eachAttribute(f func(name string, raw jsontext.Value)) {
+	u := v.in.Chain[0].User
+	if u.Attributes.Kind() == '{' {
+		for name, raw := range fieldsOf(u.Attributes) {
+			f(name, raw)
+		}
+	}
+	for name, raw := range v.policy.Users[u.Name()] {
+		f(name, raw)
+	}
+	for _, own := range [...][2]string{{"id", u.ID}, {"issuer", u.Issuer}} {
+		raw, err := jsontext.AppendQuote(make([]byte, 0, len(own[1])+2), own[1])
+		if err != nil {
+			raw = nil // mending it could make two users one
+		}
+		f(own[0], raw)
+	}
+}
+
 func (v *vars) attributes() values {
 	if v.attrs == nil && len(v.in.Chain) > 0 {
-		u := v.in.Chain[0].User
-		v.attrs = fieldsOf(u.Attributes)
-		maps.Copy(v.attrs, v.policy.Users[u.Name()])
-		for name, text := range map[string]string{"id": u.ID, "issuer": u.Issuer} {
-			var err error
-			if v.attrs[name], err = jsontext.AppendQuote(nil, text); err != nil {
-				delete(v.attrs, name) // mending it could make two users one
-			}
-		}
+		v.attrs = values{}
+		v.eachAttribute(func(name string, raw jsontext.Value) { v.attrs[name] = raw })
 	}
 	return v.attrs
 }
