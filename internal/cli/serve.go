@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"runtime"
@@ -57,6 +58,7 @@ func (a *app) serveCommand() *cobra.Command {
 			pages := &console.Team{Provider: provider, Version: version()}
 			defer pages.Close()
 			s.Handle(policy.ConsolePath, pages)
+			s.Handle("GET /{$}", http.RedirectHandler(policy.ConsolePath, http.StatusFound))
 			stopped, err := a.operate(s, g, operating, url)
 			if err != nil {
 				return err
@@ -69,6 +71,7 @@ func (a *app) serveCommand() *cobra.Command {
 			// With so small a heap the collector would run every hundred calls or so.
 			// These pages are never touched; they only space its runs out.
 			defer runtime.KeepAlive(make([]byte, 24<<20))
+			relaxTimers()
 			a.printf("listening on %s", url)
 			return s.Serve(ctx, l)
 		},
