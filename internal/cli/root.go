@@ -13,6 +13,7 @@ import (
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/startup"
 )
 
 // The groups of --help. The owner's commands are refused when a token is set.
@@ -108,7 +109,7 @@ func (a *app) commandsFor(args []string) map[string][]*cobra.Command {
 	}
 	a.brief = true
 	debug.SetGCPercent(400) // most are then over before the first collection
-	go gate.Warm()
+	startup.Go(func() { gate.Warm(args[0] == "hook" || args[0] == "exec") })
 	return map[string][]*cobra.Command{agentGroup: {cmd}}
 }
 
@@ -145,10 +146,12 @@ func (a *app) root(commands map[string][]*cobra.Command) *cobra.Command {
   procura get my-service /items`,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
-		Version:           version(),
 		PersistentPreRunE: a.start,
 	}
-	root.SetVersionTemplate("procura {{.Version}}\n")
+	if root.CompletionOptions.DisableDefaultCmd = a.brief; !a.brief {
+		root.Version = version()
+		root.SetVersionTemplate("procura {{.Version}}\n")
+	}
 	for _, group := range []*cobra.Group{
 		{ID: agentGroup, Title: "The agent's commands:"},
 		{ID: ownerGroup, Title: "The owner's commands (refused when PROCURA_TOKEN is set):"},

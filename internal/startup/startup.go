@@ -8,6 +8,14 @@ package startup
 
 func init() { grow(0) } //nolint:gochecknoinits // it has to precede the libraries' inits
 
+// Go runs f in a new goroutine, whose stack it first grows in the same way.
+func Go(f func()) {
+	go func() {
+		grow(0)
+		f()
+	}()
+}
+
 // grow has a large frame. The index keeps the compiler from removing it.
 //
 //go:noinline

@@ -46,21 +46,29 @@ func openSQLite(o Options) (*Store, error) {
 		flush = "OFF"
 	}
 	db, err := driver.Open(sqliteURI(path), func(c *sqlite3.Conn) error {
-		_, errKeep := c.Config(sqlite3.DBCONFIG_NO_CKPT_ON_CLOSE, o.Brief && hasSmallLog(path))
-		_, errGuards := c.Config(sqlite3.DBCONFIG_ENABLE_TRIGGER, false)
-		return cmp.Or(errKeep, errGuards, c.Exec(`PRAGMA busy_timeout=30000; PRAGMA synchronous=`+flush+`; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON`))
+		_, err := c.Config(sqlite3.DBCONFIG_ENABLE_TRIGGER, false)
+		err = cmp.Or(err, c.Exec(`PRAGMA busy_timeout=30000; PRAGMA synchronous=`+flush+`; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON`))
+		if err == nil && o.Brief {
+			shortenLog(c)
+		}
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return newStore(db, sqliteDialect(filepath.Dir(path)), o), nil
+	s := newStore(db, sqliteDialect(filepath.Dir(path)), o)
+	s.leaveOpen = o.Brief
+	return s, nil
 }
 
-// hasSmallLog reports whether the write-ahead log is quick to read, as whoever
-// opens the database first has to.
-func hasSmallLog(path string) bool {
-	info, err := os.Stat(path + "-wal")
-	return err != nil || info.Size() < 192<<10
+// shortenLog keeps the write-ahead log quick to read, as whoever opens the
+// database first has to. Once it is folded into the database, the next commit
+// starts it again in the same file. If that fails, the log only grows.
+func shortenLog(c *sqlite3.Conn) {
+	const maxPages = 16
+	if pages, _, _ := c.WALCheckpoint("main", sqlite3.CHECKPOINT_NOOP); pages > maxPages {
+		_, _, _ = c.WALCheckpoint("main", sqlite3.CHECKPOINT_PASSIVE)
+	}
 }
 
 func sqliteDialect(dir string) *dialect {

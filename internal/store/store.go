@@ -35,9 +35,9 @@ type Options struct {
 	// Throwaway skips flushing, for a SQLite store that is deleted after
 	// use, and leaves deadlines alone when its clock is set back.
 	Throwaway bool
-	// Brief says that this is one of many short processes. On closing it leaves a
-	// small SQLite write-ahead log to the next, where folding it into the database
-	// and starting another would take three more flushes. Commits are as durable.
+	// Brief says that this is one of many short processes, and ends after Close.
+	// It leaves SQLite's write-ahead log to the next: a flush that writes over an
+	// old log takes a third of the time of one that extends a new one.
 	Brief bool
 }
 
@@ -49,6 +49,7 @@ type Store struct {
 	dialect   *dialect
 	now       func() time.Time
 	throwaway bool
+	leaveOpen bool // the database is closed by the end of the process
 	skew      atomic.Int64 // how far the database's clock is ahead of this machine's
 	onCommit  atomic.Pointer[func(Commit)]
 	batcher
@@ -155,5 +156,8 @@ func (s *Store) Close() error {
 		s.idle.Wait()
 	}
 	s.timer.Stop()
+	if s.leaveOpen {
+		return s.lost
+	}
 	return errors.Join(s.lost, s.pool.close())
 }
