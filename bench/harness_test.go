@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -33,12 +34,13 @@ func process(name string, command func() *exec.Cmd) contender {
 }
 
 // latency reports each contender's median time over n runs, taken in turns so
-// that a busy moment hits all alike.
+// that a busy moment hits all alike. The order is shuffled, since a contender
+// finds the caches as the one before it left them.
 func latency(b *testing.B, n int, all ...contender) {
-	times := make([][]float64, len(all))
+	times, order := make([][]float64, len(all)), rand.New(rand.NewPCG(1, 2))
 	for round := -min(n/10, 20); round < n; round++ { // the first few warm up
-		for i, c := range all {
-			start := time.Now()
+		for _, i := range order.Perm(len(all)) {
+			c, start := all[i], time.Now()
 			if err := c.run(); err != nil {
 				b.Fatalf("%s: %v", c.name, err)
 			}

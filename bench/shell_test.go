@@ -36,7 +36,15 @@ func BenchmarkHook(b *testing.B) {
 	if dippy := os.Getenv("PROCURA_BENCH_DIPPY"); dippy != "" {
 		all = append(all, allows("dippy", dippy))
 	}
-	latency(b, 100, all...)
+	b.Run("alone", func(b *testing.B) { latency(b, 200, all...) })
+	// `procura setup` installs both, and the client keeps the server running. It
+	// holds the store open, which spares the hook from rebuilding SQLite's index of its log.
+	b.Run("beside-mcp", func(b *testing.B) {
+		if err := startMCP(b, home.Command("procura", "mcp")).request("mcp", "tools/list", "", `"tools"`).run(); err != nil {
+			b.Fatal(err)
+		}
+		latency(b, 200, all...)
+	})
 }
 
 // BenchmarkExecTrue times a whole `procura exec true`: the decision, the sandbox and the outcome.
