@@ -47,18 +47,22 @@ func serveBareProxy(address string) error {
 		return err
 	}
 	fmt.Printf("listening on http://%s\n", l.Addr())
-	return http.Serve(l, &httputil.ReverseProxy{
-		Transport:  &http.Transport{MaxIdleConnsPerHost: 256, TLSClientConfig: &tls.Config{RootCAs: roots}},
-		BufferPool: &buffers{},
+	proxy := &httputil.ReverseProxy{
+		Transport: &http.Transport{MaxIdleConnsPerHost: 256, TLSClientConfig: &tls.Config{RootCAs: roots}},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			r.Out.Header.Set("Authorization", "Bearer "+secret)
 		},
-	})
+	}
+	if os.Getenv("BARE_PROXY_BUFFERS") != "" {
+		proxy.BufferPool = &buffers{}
+	}
+	return http.Serve(l, proxy)
 }
 
-// gateAndBare starts the gate and the bare proxy before one HTTPS service, and
-// returns a GET through each. The gate's token is depth grants below the first.
+// gateAndBare starts the gate and two bare proxies before one HTTPS service, and
+// returns a GET through each. Both pool their connections, and the tuned one its
+// buffers too. The gate's token is depth grants below the first.
 func gateAndBare(b *testing.B, service http.Handler, tools int, keys string, depth int) ([]contender, *testenv.Process) {
 	home, ca := newHome(b), testenv.NewCA(b)
 	target := ca.Serve(service).URL
@@ -73,9 +77,11 @@ func gateAndBare(b *testing.B, service http.Handler, tools int, keys string, dep
 	if err != nil {
 		b.Fatal(err)
 	}
-	bare := home.With("BARE_PROXY_TARGET="+target, "BARE_PROXY_CA="+ca.PEM).Command(self)
-	bareURL := testenv.Start(b, bare).WaitFor(`listening on (\S+)\s`)
-	return []contender{getting("procura", gateURL+"/api/api/items5/7", token), getting("bare", bareURL+"/items5/7", token)}, gate
+	bare := func(name, buffers string) contender {
+		cmd := home.With("BARE_PROXY_TARGET="+target, "BARE_PROXY_CA="+ca.PEM, "BARE_PROXY_BUFFERS="+buffers).Command(self)
+		return getting(name, testenv.Start(b, cmd).WaitFor(`listening on (\S+)\s`)+"/items5/7", token)
+	}
+	return []contender{getting("procura", gateURL+"/api/api/items5/7", token), bare("bare", ""), bare("bare-tuned", "pooled")}, gate
 }
 
 // getting calls with each of the tokens in turn.
@@ -98,7 +104,7 @@ func getting(name, url string, tokens ...string) contender {
 }
 
 // BenchmarkServe compares `procura serve`, which evaluates a rule and flushes an
-// entry before each call, with a pooled bare httputil.ReverseProxy.
+// entry before each call, with a bare httputil.ReverseProxy.
 func BenchmarkServe(b *testing.B) {
 	for _, c := range []struct {
 		name                      string
@@ -110,9 +116,9 @@ func BenchmarkServe(b *testing.B) {
 		{"8MiB", 10, 8 << 20, 0, 30},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			both, _ := gateAndBare(b, replying(c.size), c.tools, aRule, c.depth)
-			b.Run("1-connection", func(b *testing.B) { latency(b, c.calls, both...) })
-			b.Run("32-connections", func(b *testing.B) { throughput(b, 32, both...) })
+			all, _ := gateAndBare(b, replying(c.size), c.tools, aRule, c.depth)
+			b.Run("1-connection", func(b *testing.B) { latency(b, c.calls, all...) })
+			b.Run("32-connections", func(b *testing.B) { throughput(b, 32, all...) })
 		})
 	}
 	b.Run("1GiB-stream", func(b *testing.B) {
@@ -120,12 +126,12 @@ func BenchmarkServe(b *testing.B) {
 		for i := range mebibyte {
 			mebibyte[i] = byte(i * i >> 8)
 		}
-		both, gate := gateAndBare(b, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		all, gate := gateAndBare(b, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			for range 1024 {
 				_, _ = w.Write(mebibyte)
 			}
 		}), 10, "response: stream", 0)
-		latency(b, 3, both...)
+		latency(b, 3, all...)
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", gate.Cmd.Process.Pid)) // only Linux tells
 		if peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status); peak != nil {
 			kib, _ := strconv.ParseFloat(string(peak[1]), 64)
