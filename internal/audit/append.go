@@ -64,8 +64,7 @@ func Append(tx *store.Tx, e *Entry) (err error) {
 	tx.Head = store.Head{Size: t.size, Frontier: t.frontier, Open: tx.Head.Open}
 	summarise(&tx.Head.Open, &e.Leaf)
 	if t.size%blockSize == 0 {
-		tx.AppendBlock(tx.Head.Open)
-		tx.Head.Open = store.Block{}
+		return closeBlock(tx)
 	}
 	return nil
 }

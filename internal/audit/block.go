@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/fnv"
 	"strconv"
@@ -57,6 +58,10 @@ func summarise(b *store.Block, l *Leaf) {
 	if l.Kind == KindOutcome {
 		binary.BigEndian.PutUint64(b.Names[filterBytes:], uint64(max(reach(*b), b.N-blockOf(l.Of))))
 	}
+}
+
+func sameSummary(a, b store.Block) bool {
+	return a.Earliest == b.Earliest && a.Latest == b.Latest && bytes.Equal(a.Names, b.Names)
 }
 
 // reach returns how many blocks back the oldest action lies whose outcome is in b.

@@ -53,17 +53,26 @@ func (r *reader) joinLate(n int64, open map[int64]*Match) error {
 }
 
 // listLate extends r.late back to a block, so that however many actions have
-// no outcome, each summary is read for them once.
+// no outcome, the index and the summaries are read for them once.
 func (r *reader) listLate(from int64) error {
 	if from >= r.lateFrom {
 		return nil
 	}
 	var earlier []lateBlock
-	err := r.summaries(from, r.lateFrom-1, func(b store.Block) {
-		if back := reach(b); back > 1 {
-			earlier = append(earlier, lateBlock{b.N, b.N - back})
+	add := func(n, back int64) {
+		if back > 1 && from <= n && n < r.lateFrom {
+			earlier = append(earlier, lateBlock{n, n - back})
 		}
-	})
+	}
+	x := r.indexOf(from, r.lateFrom-1)
+	reaches, err := x.reaches()
+	if err != nil {
+		return err
+	}
+	for i, back := range reaches {
+		add(x.first+int64(i), back)
+	}
+	err = r.summaries(max(from, x.end), r.lateFrom-1, func(b store.Block) { add(b.N, reach(b)) })
 	r.late, r.lateFrom = append(earlier, r.late...), from
 	return err
 }

@@ -92,7 +92,8 @@ func scan(all []*audit.Entry, q audit.Query) (found [][2]int64) {
 }
 
 func TestSearchEqualsAScan(t *testing.T) {
-	for _, size := range []int{1, 256, 512, 1700} {
+	audit.SmallSections(t, 2)
+	for _, size := range []int{1, 256, 512, 1900} {
 		r := rand.New(rand.NewPCG(1, uint64(size)))
 		l, all := randomLog(t, r, size)
 		for range 20 + size/20 {
@@ -108,6 +109,15 @@ func TestSearchEqualsAScan(t *testing.T) {
 			}
 			if diff := cmp.Diff(scan(all, q), got); diff != "" {
 				t.Fatalf("%d entries, %+v:\n%s", size, q, diff)
+			}
+			q.Last, q.NewestFirst, got = 0, false, nil
+			parts, err := audit.Split(t.Context(), l.Store, q, 512)
+			must(t, err)
+			for _, part := range parts {
+				got = append(got, scan(all, part)...)
+			}
+			if diff := cmp.Diff(scan(all, q), got); diff != "" {
+				t.Fatalf("%d entries, %+v in parts:\n%s", size, q, diff)
 			}
 		}
 		_, err := l.verify()

@@ -33,6 +33,10 @@ type reader struct {
 	// need no decoding.
 	needles [][]byte
 
+	// ruledOut marks the blocks of index that hold no match, once it has been read.
+	index    index
+	ruledOut []bool
+
 	pages []*page
 	// late lists the blocks from lateFrom on that hold outcomes from further
 	// back than the block before them.
@@ -56,6 +60,7 @@ func newReader(s *store.Store, q Query) (*reader, error) {
 	}
 	q.After = max(q.After, 0)
 	r := &reader{store: s, head: head, q: q, terms: q.terms(), lateFrom: blockOf(head.Size) + 1}
+	r.index = r.indexOf(blockOf(q.After+1), blockOf(q.Before-1))
 	for _, t := range r.terms {
 		if needle, err := jsontext.AppendQuote(nil, t.values[0]); err == nil && len(t.values) == 1 {
 			r.needles = append(r.needles, needle)
@@ -120,12 +125,7 @@ func (r *reader) eachBlock(ctx context.Context, backwards bool, visit func(n int
 		if backwards {
 			from, to = max(first, last-done-summariesAtOnce+1), last-done
 		}
-		var blocks []int64
-		err := r.summaries(from, to, func(b store.Block) {
-			if r.mayMatch(b) {
-				blocks = append(blocks, b.N)
-			}
-		})
+		blocks, err := r.candidates(from, to)
 		if err != nil {
 			return err
 		}
@@ -142,6 +142,19 @@ func (r *reader) eachBlock(ctx context.Context, backwards bool, visit func(n int
 		}
 	}
 	return nil
+}
+
+// candidates lists the blocks of a range that may hold a match.
+func (r *reader) candidates(from, to int64) (blocks []int64, err error) {
+	if from, to, err = r.narrow(from, to); err != nil || from > to {
+		return nil, err
+	}
+	err = r.summaries(from, to, func(b store.Block) {
+		if r.mayMatch(b) {
+			blocks = append(blocks, b.N)
+		}
+	})
+	return blocks, err
 }
 
 // summaries calls each for a range of blocks, the open one included.

@@ -37,3 +37,22 @@ func Back(ctx context.Context, s *store.Store, q Query, budget time.Duration, ea
 	}
 	return 0, nil
 }
+
+// Split divides q into queries of about size entries or fewer, oldest first,
+// which can run side by side. Together they find what q would now, if it has no
+// Last. Stretches of the log that hold no match are left out.
+func Split(ctx context.Context, s *store.Store, q Query, size int64) (parts []Query, err error) {
+	r, err := newReader(s, q)
+	if err != nil {
+		return nil, err
+	}
+	err = r.eachBlock(ctx, false, func(n int64) (bool, error) {
+		if len(parts) == 0 || n*blockSize-parts[len(parts)-1].After >= size {
+			q.After = max(r.q.After, n*blockSize)
+			parts = append(parts, q)
+		}
+		parts[len(parts)-1].Before = min(r.q.Before, (n+1)*blockSize+1)
+		return true, nil
+	})
+	return parts, err
+}

@@ -9,9 +9,9 @@ import (
 	"github.com/procura/procura/internal/store"
 )
 
-// Verify checks every entry, the tree, the block summaries and the head, and
-// that the log extends each checkpoint. It needs no key, and the log may be in
-// use meanwhile. If the log is at fault, the error is a [*Damage].
+// Verify checks every entry, the tree, the block summaries, their index and the
+// head, and that the log extends each checkpoint. It needs no key, and the log
+// may be in use meanwhile. If the log is at fault, the error is a [*Damage].
 func Verify(ctx context.Context, s *store.Store, against Against) (Verified, error) {
 	head, err := s.Head()
 	if err != nil {
@@ -84,19 +84,19 @@ func checkBlock(s *store.Store, head store.Head, n int64) *run {
 		r.err = damagef(r.next, "entry %d was removed", r.next)
 		return r
 	}
-	same := func(b store.Block) bool {
-		return b.Earliest == r.summary.Earliest && b.Latest == r.summary.Latest && bytes.Equal(b.Names, r.summary.Names)
-	}
-	intact := same(head.Open)
-	if n < head.Size/blockSize {
+	intact, full := sameSummary(head.Open, r.summary), n < head.Size/blockSize
+	if full {
 		intact = false
 		r.err = s.Blocks(n, n, func(b store.Block) error {
-			intact = same(b)
+			intact = sameSummary(b, r.summary)
 			return nil
 		})
 	}
 	if r.err == nil && !intact {
 		r.err = damagef(first, "the summary of the entries from %d to %d was changed, so a search may miss them", first, first+blockSize-1)
+	}
+	if r.err == nil && full && endsSection(n) { // a fault in an earlier summary is reported first
+		r.err = checkSection(s, n/sectionBlocks)
 	}
 	return r
 }

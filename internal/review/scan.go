@@ -83,7 +83,7 @@ func (e *event) unauthorized() bool {
 // scan passes each event to each, in order. Decoding is most of the work, so
 // several workers read a chunk each, a bounded way ahead.
 func scan(ctx context.Context, s *store.Store, q audit.Query, each func(*event)) error {
-	head, err := s.Head()
+	parts, err := audit.Split(ctx, s, q, chunk)
 	if err != nil {
 		return err
 	}
@@ -96,10 +96,10 @@ func scan(ctx context.Context, s *store.Store, q audit.Query, each func(*event))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var ahead []chan result
-	for after := int64(0); after < head.Size || len(ahead) > 0; ahead = ahead[1:] {
-		for ; after < head.Size && len(ahead) <= min(runtime.GOMAXPROCS(0), maxWorkers); after += chunk {
-			part, done := q, make(chan result, 1)
-			part.After, part.Before, ahead = after, min(after+chunk, head.Size)+1, append(ahead, done)
+	for ; len(parts) > 0 || len(ahead) > 0; ahead = ahead[1:] {
+		for ; len(parts) > 0 && len(ahead) <= min(runtime.GOMAXPROCS(0), maxWorkers); parts = parts[1:] {
+			part, done := parts[0], make(chan result, 1)
+			ahead = append(ahead, done)
 			wg.Go(func() {
 				events, err := read(ctx, s, part)
 				done <- result{events, err}

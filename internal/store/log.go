@@ -13,7 +13,8 @@ type Row struct {
 }
 
 // A Block summarises a run of entries, so that a search can pass over most runs
-// without an index that every commit would have to maintain.
+// without an index that every commit would have to maintain. Those with a
+// negative N hold package audit's index of the others.
 type Block struct {
 	N                int64
 	Earliest, Latest int64
@@ -90,15 +91,36 @@ func (s *Store) Rows(from, to int64, each func(Row) error) error {
 }
 
 // Blocks is like Rows for the summaries of full blocks.
-func (s *Store) Blocks(from, to int64, each func(Block) error) error {
+func (v *View) Blocks(from, to int64, each func(Block) error) error {
+	return v.eachBlock(`SELECT n, earliest, latest, names FROM blocks WHERE n BETWEEN $1 AND $2 ORDER BY n`, each, from, to)
+}
+
+// Blocks includes those that the transaction has appended.
+func (tx *Tx) Blocks(from, to int64, each func(Block) error) error {
+	err := tx.View.Blocks(from, to, each)
+	for _, b := range tx.blocks {
+		if err == nil && from <= b.N && b.N <= to {
+			err = each(b)
+		}
+	}
+	return err
+}
+
+// BlocksEvery is Blocks for the numbers from, from+step and so on. It does not
+// read those between them.
+func (s *Store) BlocksEvery(step, from, to int64, each func(Block) error) error {
+	return s.eachBlock(`WITH RECURSIVE wanted (n) AS (SELECT CAST($1 AS BIGINT) UNION ALL SELECT n + $3 FROM wanted WHERE n + $3 <= $2)
+		SELECT b.n, earliest, latest, names FROM wanted CROSS JOIN blocks b WHERE b.n = wanted.n ORDER BY b.n`, each, from, to, step)
+}
+
+func (v *View) eachBlock(q string, each func(Block) error, args ...any) error {
 	var b Block
 	var names sql.RawBytes
-	return s.db.query(`SELECT n, earliest, latest, names FROM blocks WHERE n BETWEEN $1 AND $2 ORDER BY n`,
-		[]any{from, to}, func(rows *sql.Rows) error {
-			if err := rows.Scan(&b.N, &b.Earliest, &b.Latest, &names); err != nil {
-				return err
-			}
-			b.Names = names
-			return each(b)
-		})
+	return v.db.query(q, args, func(rows *sql.Rows) error {
+		if err := rows.Scan(&b.N, &b.Earliest, &b.Latest, &names); err != nil {
+			return err
+		}
+		b.Names = names
+		return each(b)
+	})
 }
