@@ -2,14 +2,12 @@ package bench
 
 import (
 	"os/exec"
-	"path/filepath"
 	"reflect"
 	"runtime"
 	"testing"
 	"time"
 
 	"github.com/procura/procura/internal/audit/audittest"
-	"github.com/procura/procura/internal/store"
 )
 
 // BenchmarkTrace times trace on a big log as a whole process, beside the
@@ -26,14 +24,14 @@ func BenchmarkTrace(b *testing.B) {
 	}
 }
 
-// BenchmarkReview times a review of all of a big log, beside sha256sum of its
-// database, and reports its processor time and peak memory.
+// BenchmarkReview times a review of all of a big log, beside a bare read of it,
+// and reports its processor time and peak memory.
 func BenchmarkReview(b *testing.B) {
 	home, l := bigHome(b)
 	var review *exec.Cmd
 	latency(b, 1,
 		process("review", func() *exec.Cmd { review = home.Command("procura", "review", "--json"); return review }),
-		process("sha256sum", func() *exec.Cmd { return home.Command("sha256sum", filepath.Join(l.dir, store.File)) }))
+		l.bareRead(b, home))
 	b.ReportMetric((review.ProcessState.UserTime() + review.ProcessState.SystemTime()).Seconds(), "cpu-s")
 	if runtime.GOOS == "linux" { // where it is in KiB
 		b.ReportMetric(float64(reflect.ValueOf(review.ProcessState.SysUsage()).Elem().FieldByName("Maxrss").Int())/1024, "peak-MiB")
