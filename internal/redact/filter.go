@@ -30,13 +30,8 @@ const minBase64 = 5
 // nothing.
 type Filter struct {
 	patterns []pattern
-	// A secret can start at bytes a, b only if first[a]&second[b] != 0, which
-	// lets clean input pass at two table look-ups a byte.
-	first, second [256]uint8
+	sieve    sieve
 }
-
-// escapeBit marks the bytes that open an escape. Patterns share the other bits.
-const escapeBit = 1 << 7
 
 // New returns a filter for the secrets that are not empty, or nil if none is.
 func New(secrets ...string) *Filter {
@@ -45,16 +40,17 @@ func New(secrets ...string) *Filter {
 		if secret == "" {
 			continue
 		}
-		f.add(pattern{text: secret})
+		f.patterns = append(f.patterns, pattern{text: secret})
 		for offset := range 3 {
 			if core := base64Core(secret, offset); len(core) >= minBase64 {
-				f.add(pattern{text: core, base64: true})
+				f.patterns = append(f.patterns, pattern{text: core, base64: true})
 			}
 		}
 	}
 	if len(f.patterns) == 0 {
 		return nil
 	}
+	f.sieve = newSieve(f.patterns)
 	return f
 }
 
@@ -64,23 +60,6 @@ func base64Core(secret string, offset int) string {
 	data := append(make([]byte, offset, offset+len(secret)), secret...)
 	start, end := (offset*8+5)/6, len(data)*8/6
 	return base64.RawStdEncoding.EncodeToString(data)[start:end]
-}
-
-func (f *Filter) add(p pattern) {
-	bit := uint8(1) << (len(f.patterns) % 7)
-	f.patterns = append(f.patterns, p)
-	for b := range 256 {
-		if p.accepts(0, byte(b)) {
-			f.first[b] |= bit
-		}
-		if len(p.text) == 1 || p.accepts(1, byte(b)) || opensEscape(byte(b)) {
-			f.second[b] |= bit
-		}
-		if opensEscape(byte(b)) {
-			f.first[b] |= escapeBit
-		}
-		f.second[b] |= escapeBit
-	}
 }
 
 // Bytes returns b without secrets: b itself when it holds none, else a copy.
@@ -98,7 +77,7 @@ func (f *Filter) Bytes(b []byte) []byte {
 
 // String is [Filter.Bytes] for a string.
 func (f *Filter) String(s string) string {
-	if f == nil || candidate(f, s, 0) == len(s) {
+	if f == nil || candidate(&f.sieve, s, 0) == len(s) {
 		return s
 	}
 	return string(f.Bytes([]byte(s)))
@@ -152,7 +131,7 @@ func (f *Filter) replace(out, in []byte, last bool) (_, held []byte) {
 // find locates the first secret in in. A length of zero means that there is
 // none before start, and that the rest, if any, cannot be judged yet.
 func (f *Filter) find(in []byte, last bool) (start, length int) {
-	for i := candidate(f, in, 0); i < len(in); i = candidate(f, in, i+1) {
+	for i := candidate(&f.sieve, in, 0); i < len(in); i = candidate(&f.sieve, in, i+1) {
 		m := matcher{in: in[i:]}
 		length := m.longest(f.patterns)
 		if m.starved && !last {
@@ -163,24 +142,6 @@ func (f *Filter) find(in []byte, last bool) (start, length int) {
 		}
 	}
 	return len(in), 0
-}
-
-// candidate returns the first index from i on at which a secret might start, or
-// len(in).
-func candidate[T string | []byte](f *Filter, in T, i int) int {
-	first, second := &f.first, &f.second
-	for ; i+4 < len(in); i += 4 {
-		w := in[i : i+5]
-		if first[w[0]]&second[w[1]]|first[w[1]]&second[w[2]]|first[w[2]]&second[w[3]]|first[w[3]]&second[w[4]] != 0 {
-			break
-		}
-	}
-	for ; i < len(in); i++ {
-		if a := first[in[i]]; a != 0 && (i+1 == len(in) || a&second[in[i+1]] != 0) {
-			return i
-		}
-	}
-	return len(in)
 }
 
 // replaceTokens is for the rare JSON document that plain replacement breaks, as

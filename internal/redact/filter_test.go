@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -231,7 +232,18 @@ func BenchmarkFilter(b *testing.B) {
 	binary := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(binary)
 	const row = `{"id":48151623,"title":"Fix the login page","url":"https://example.test/issues/42","body":"It fails at night.\nSee the log."},`
-	for name, in := range map[string][]byte{"json": bytes.Repeat([]byte(row), 8000), "binary": binary} {
+	repeated := func(text string) []byte { return bytes.Repeat([]byte(text), 1<<20/len(text)) }
+	prose, err := os.ReadFile("../../README.md")
+	if err != nil {
+		b.Fatal(err)
+	}
+	for name, in := range map[string][]byte{
+		"json": repeated(row), "text": repeated(string(prose)), "binary": binary,
+		"base64":  base64.StdEncoding.AppendEncode(nil, binary),
+		"hex":     fmt.Appendf(nil, "%x", binary),
+		"quoted":  repeated(quote(row)),
+		"unicode": repeated(`"\u4e2d\u6587\u7684\u5b57\u7b26\u3002\u041f\u0440\u0438",`),
+	} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(in)))
 			b.ReportAllocs()

@@ -193,14 +193,13 @@ func (m *matcher) hex(at, digits, layers int) (char, bool) {
 	number := char{end: at}
 	for range digits {
 		c := m.decode(number.end, layers)
-		digit := strings.IndexRune("0123456789abcdefABCDEF", c.value)
-		if digit < 0 {
+		digit := c.value - '0'
+		if lower := c.value | 0x20; 'a' <= lower && lower <= 'f' {
+			digit = lower - 'a' + 10
+		} else if digit < 0 || digit > 9 {
 			return number, false
 		}
-		if digit > 15 {
-			digit -= 6
-		}
-		number = char{value: number.value<<4 | rune(digit), end: c.end}
+		number = char{value: number.value<<4 | digit, end: c.end}
 	}
 	return number, true
 }
