@@ -63,7 +63,7 @@ func (k *call) send(s *service, req *http.Request) (*http.Response, error) {
 	switch {
 	case k.write:
 		return k.through(s.pool.writes, req)
-	case k.stream || req.Body != nil || s.lines == nil:
+	case k.stream || req.Body != nil || s.lines == nil || !wellFormed(req): // the transport says what is wrong
 		return k.through(s.pool.reads, req)
 	}
 	return s.lines.roundTrip(k, req)

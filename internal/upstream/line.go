@@ -10,6 +10,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // A line is an HTTP/1.1 connection that one caller at a time uses from its own
@@ -20,7 +22,7 @@ type line struct {
 	head   io.LimitedReader
 	in     *bufio.Reader
 	out    *bufio.Writer
-	idled  time.Time
+	idled  time.Time // by the wall clock, which also runs while the machine sleeps
 }
 
 // A socket can be read without waiting.
@@ -45,6 +47,20 @@ func newLine(conn net.Conn, under *socket) *line {
 
 // close never waits, as closing TLS in good order could.
 func (l *line) close() { _ = l.socket.Close() }
+
+// wellFormed makes the checks that a transport makes and [http.Request.Write] does
+// not. That would send any method, and a secret with spaces for its line breaks,
+// which the filter would not know in an echo.
+func wellFormed(req *http.Request) bool {
+	for name, values := range req.Header {
+		for _, value := range values {
+			if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+				return false
+			}
+		}
+	}
+	return httpguts.ValidHeaderFieldName(req.Method) // both are tokens
+}
 
 // send returns once the answer has begun.
 func (l *line) send(req *http.Request) error {

@@ -10,8 +10,10 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/procura/procura/internal/testenv"
 )
@@ -161,4 +163,84 @@ func TestAnHTTP2ServiceIsDialledOnce(t *testing.T) {
 			t.Fatalf("HTTP/%s, on connection %d", body, dials.Load())
 		}
 	}
+}
+
+func TestAMalformedReadIsNotSent(t *testing.T) {
+	c, target := serve(t, 1, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the service got %v", r.Header) })
+	_, err := c.Do(t.Context(), target, "s3cret\nin two lines", get)
+	wantError(t, err, false, 0, "invalid header field value")
+	for text, r := range map[string]Request{
+		"invalid header field name": {Method: http.MethodGet, Header: http.Header{"a b": {"c"}}},
+		"invalid method":            {Method: "DELETE /items HTTP/1.1\r\nHost: a\r\n\r\nGET"},
+	} {
+		_, err := c.Do(t.Context(), target, secret, r)
+		wantError(t, err, false, 0, text)
+	}
+}
+
+// keptLines makes a call, and returns where its connection is kept.
+func keptLines(t *testing.T, c *Client, target Target) *lines {
+	mustDo(t, c, target, get)
+	s, err := c.service(target, secret)
+	if err != nil {
+		t.Fatal(err)
+	} else if s.lines == nil {
+		t.Skip("this system has no lines")
+	}
+	return s.lines
+}
+
+// No timer runs while a laptop sleeps, and its connections die without a word.
+func TestALineIsNotUsedAfterASleep(t *testing.T) {
+	c, target, _ := serveRaw(t, raw("0"))
+	l := keptLines(t, c, target).idle[0]
+	if l.idled != l.idled.Round(0) {
+		t.Error("its age is measured by a clock that stops")
+	}
+	l.idled = l.idled.Add(-time.Hour)
+	if body := string(mustDo(t, c, target, get).Body); body != "2" {
+		t.Errorf("connection %s answered", body)
+	}
+}
+
+func TestIdleLinesAreClosed(t *testing.T) {
+	c, target, _ := serveRaw(t, raw("0"))
+	ls := keptLines(t, c, target)
+	l := ls.idle[0]
+	if ls.closeIdle(time.Hour); !l.drained() || !ls.sweep.Stop() {
+		t.Error("a new line was closed, or will never be")
+	}
+	if c.Close(); l.drained() || len(ls.idle) > 0 {
+		t.Error("a line outlived its client")
+	}
+	l = keptLines(t, c, target).idle[0]
+	for range maxIdle {
+		ls.put(l)
+	}
+	if len(ls.idle) != maxIdle {
+		t.Errorf("%d lines are kept", len(ls.idle))
+	}
+}
+
+func TestEachCallerGetsItsOwnReply(t *testing.T) {
+	overBoth(t, func(t *testing.T, version int) {
+		c, target := serve(t, version, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.RawQuery) })
+		var wg sync.WaitGroup
+		for caller := range 8 {
+			wg.Go(func() {
+				for n := range 40 {
+					ctx, cancel := context.WithCancel(t.Context())
+					if n%4 == 0 { // some leave at about the time of their answer
+						time.AfterFunc(time.Duration(n)*20*time.Microsecond, cancel)
+					}
+					r := Request{Method: http.MethodGet, Query: fmt.Sprint(caller*100 + n)}
+					if resp, err := c.Do(ctx, target, secret, r); err == nil && string(resp.Body) != r.Query || err != nil && ctx.Err() == nil {
+						t.Errorf("call %s got %+v, %v", r.Query, resp, err)
+					}
+					cancel()
+				}
+			})
+		}
+		wg.Wait()
+	})
 }

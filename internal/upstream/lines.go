@@ -136,7 +136,7 @@ func (ls *lines) take() *line {
 		l := ls.idle[n-1]
 		ls.idle = slices.Delete(ls.idle, n-1, n)
 		ls.mu.Unlock()
-		if l.drained() {
+		if time.Since(l.idled) < readIdleTime && l.drained() {
 			return l
 		}
 		l.close()
@@ -150,7 +150,7 @@ func (ls *lines) put(l *line) {
 		l.close()
 		return
 	}
-	l.idled, ls.idle = time.Now(), append(ls.idle, l)
+	l.idled, ls.idle = time.Now().Round(0), append(ls.idle, l)
 	if ls.sweep == nil {
 		ls.sweep = time.AfterFunc(readIdleTime/2, func() { ls.closeIdle(readIdleTime / 2) })
 	}
@@ -160,7 +160,7 @@ func (ls *lines) put(l *line) {
 func (ls *lines) closeIdle(age time.Duration) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	for len(ls.idle) > 0 && time.Since(ls.idle[0].idled) >= age {
+	for len(ls.idle) > 0 && time.Since(ls.idle[0].idled).Abs() >= age {
 		ls.idle[0].close()
 		ls.idle = slices.Delete(ls.idle, 0, 1)
 	}
