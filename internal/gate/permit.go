@@ -19,12 +19,17 @@ type permit struct {
 }
 
 // watch returns a context that ends, with the refusal as its cause, when the
-// action's grant is revoked or expires, or a freeze stops it. The caller calls
-// stop when the action is over.
-func (p *permit) watch(ctx context.Context) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
+// action's grant is revoked or expires, or a freeze stops it. From the first
+// check on, it also ends with the caller's. The caller calls stop when the
+// action is over.
+func (p *permit) watch(caller context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(caller))
+	if caller.Err() != nil {
+		cancel(context.Cause(caller))
+	}
 	// Most actions are over before the first check, and never get a goroutine.
 	timer := time.AfterFunc(watchEvery, func() {
+		defer context.AfterFunc(caller, func() { cancel(context.Cause(caller)) })()
 		tick := time.NewTicker(watchEvery)
 		defer tick.Stop()
 		for ctx.Err() == nil {

@@ -3,12 +3,14 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
@@ -67,7 +69,22 @@ func compile(source string) (cel.Program, error) {
 	if err != nil {
 		return nil, err
 	}
+	if onlyCompares(tree) { // counting its cost would double it
+		return env.PlanProgram(tree, cel.EvalOptions(cel.OptOptimize))
+	}
 	return env.PlanProgram(tree, cel.CostLimit(maxCost), cel.EvalOptions(cel.OptOptimize))
+}
+
+// onlyCompares reports whether an expression is a few comparisons, which take no
+// longer than reading their operands did.
+func onlyCompares(tree *ast.AST) bool {
+	all := ast.MatchDescendants(ast.NavigateAST(tree), ast.AllMatcher())
+	return len(all) <= 32 && !slices.ContainsFunc(all, func(e ast.NavigableExpr) bool {
+		return e.Kind() == ast.ComprehensionKind || e.Kind() == ast.CallKind && !slices.Contains([]string{
+			operators.Equals, operators.NotEquals, operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals,
+			operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot,
+		}, e.AsCall().FunctionName())
+	})
 }
 
 func (e *Expr) eval(v cel.Activation) (ref.Val, error) {
