@@ -53,10 +53,10 @@ func latency(b *testing.B, n int, all ...contender) {
 }
 
 // throughput reports each contender's median calls a second from a number of
-// workers, over five rounds of a second taken in turns.
+// workers, over nine rounds of a second taken in turns.
 func throughput(b *testing.B, workers int, all ...contender) {
 	rates := make([][]float64, len(all))
-	for round := -1; round < 5; round++ {
+	for round := -1; round < 9; round++ {
 		for i, c := range all {
 			if rate := rate(b, workers, c); round >= 0 {
 				rates[i] = append(rates[i], rate)

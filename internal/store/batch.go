@@ -15,7 +15,7 @@ const (
 	// gatherDelay is the longest that a batch waits for the callers it expects,
 	// and minCrowd the fewest for whom it waits at all.
 	gatherDelay = 2 * time.Millisecond
-	minCrowd    = 8
+	minCrowd    = 4
 )
 
 // A batcher queues jobs, so that those that come together share a commit.
