@@ -92,7 +92,7 @@ func TestRunMasksKeysInAProjectsSettings(t *testing.T) {
 	const read = "cat .mcp.json .claude/settings.local.json .codex/config.toml opencode.jsonc ~/.gemini/settings.json ~/.codex/config.toml; git status --short"
 	for _, r := range []testenv.Result{
 		home.Run("exec", "sh "+home.WriteFile("read.sh", read)), // named in the command, they would ask
-		home.Run(runArgs(read + "; cat .gemini/*; python3 -m json.tool .mcp.json >/dev/null && echo >> opencode.jsonc")...),
+		home.Run(runArgs(read + "; cat .gemini/*; python3 -m json.tool .mcp.json >/dev/null && ! echo >> opencode.jsonc")...),
 	} {
 		runShows(t, r, "server-postgres", "u:********@db", "kept-1", "kept_2", "kept-3")
 		if strings.Contains(r.Stdout, runSecret) || strings.Contains(r.Stdout, "M .mcp.json") {
