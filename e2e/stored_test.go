@@ -165,7 +165,7 @@ func checkStoredAuthority(t *testing.T, home *testenv.Account, was storedFacts) 
 		t.Errorf("the stored policy no longer means what its text says: %v", err)
 	}
 
-	host, err := admin.SignIn(g, was.HostKey)
+	host, err := admin.HostOf(g, was.HostKey)
 	if err != nil {
 		t.Fatal(err)
 	}

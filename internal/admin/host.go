@@ -25,8 +25,8 @@ type Host struct {
 	keyHash string
 }
 
-// SignIn returns the host that key belongs to.
-func SignIn(g *gate.Gate, key string) (Host, error) {
+// HostOf returns the host that key belongs to.
+func HostOf(g *gate.Gate, key string) (Host, error) {
 	h := Host{keyHash: grant.HashToken(key)}
 	var err error
 	if h.host, err = hostOfKey(&g.Store.View, h.keyHash); err != nil {

@@ -136,11 +136,9 @@ func (p *Policy) inCeiling(scope string) bool {
 
 func (p *Policy) scopes() []string {
 	var scopes []string
-	for _, name := range p.ServiceNames() {
-		if s, problem := p.Service(name); problem == nil {
-			for _, t := range s.Tools() {
-				scopes = append(scopes, t.Scope)
-			}
+	for _, s := range p.Services() {
+		for _, t := range s.Tools() {
+			scopes = append(scopes, t.Scope)
 		}
 	}
 	slices.Sort(scopes)

@@ -66,7 +66,7 @@ func (s *Server) exchanged(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := admin.SignIn(s.gate, cmp.Or(CallerOf(r).Token, form.Get("client_secret")))
+	h, err := admin.HostOf(s.gate, cmp.Or(CallerOf(r).Token, form.Get("client_secret")))
 	if err != nil {
 		return nil, refuseAs("invalid_client", err)
 	}

@@ -36,7 +36,7 @@ func (s *Server) AddHostRoutes() {
 // hostRoute mounts a route that only a host's key opens.
 func (s *Server) hostRoute(pattern string, f func(admin.Host, *http.Request) (any, error)) {
 	s.route(pattern, func(r *http.Request) (any, error) {
-		h, err := admin.SignIn(s.gate, CallerOf(r).Token)
+		h, err := admin.HostOf(s.gate, CallerOf(r).Token)
 		if err != nil {
 			return nil, err
 		}
