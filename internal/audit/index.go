@@ -27,7 +27,7 @@ func columnNumber(section, j int64) int64 { return j - (section+1)*namesBytes }
 func endsSection(n int64) bool { return (n+1)%sectionBlocks == 0 }
 
 // columnsOf makes a section's columns from its summaries. One that is lost or
-// misshapen counts as holding every name: it must not stop the log, or hide its block.
+// misshapen must not stop the log, and counts as holding every name.
 func columnsOf(section int64, summaries func(from, to int64, each func(store.Block) error) error) ([]store.Block, error) {
 	size := sectionBlocks
 	all := bytes.Repeat([]byte{0xff}, int(namesBytes*size))
