@@ -95,7 +95,9 @@ type Service struct {
 	// Headers are passed on from the agent, besides the default ones.
 	Headers []string `json:"headers,omitempty"`
 
-	tools []*toolEntry // sorted by name
+	tools    []*toolEntry // sorted by name
+	byStart  map[string][]*toolEntry
+	anyStart []*toolEntry
 
 	bound   sync.Once
 	binding string

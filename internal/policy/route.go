@@ -170,18 +170,30 @@ func (r route) rank(i int) int {
 	return len(r[i].prefix) + len(r[i].suffix)
 }
 
+// add lists a tool, also by its path's first segment if that is fixed.
+func (s *Service) add(e *toolEntry) {
+	s.tools = append(s.tools, e)
+	if len(e.route) > 0 && e.route[0].name == "" {
+		s.byStart[e.route[0].prefix] = append(s.byStart[e.route[0].prefix], e)
+	} else {
+		s.anyStart = append(s.anyStart, e)
+	}
+}
+
 // routesTo returns the most specific tools for a request. There are several
 // when tools share a path and differ in their arguments.
 func (s *Service) routesTo(method string, texts []string) []*toolEntry {
 	var best []*toolEntry
-	for _, e := range s.tools {
-		if e.method != method || !e.route.matches(texts) {
-			continue
-		}
-		if len(best) == 0 || e.route.compare(best[0].route) > 0 {
-			best = append(best[:0], e)
-		} else if e.route.compare(best[0].route) == 0 {
-			best = append(best, e)
+	for _, list := range [...][]*toolEntry{s.byStart[texts[0]], s.anyStart} {
+		for _, e := range list {
+			if e.method != method || !e.route.matches(texts) {
+				continue
+			}
+			if len(best) == 0 || e.route.compare(best[0].route) > 0 {
+				best = append(best[:0], e)
+			} else if e.route.compare(best[0].route) == 0 {
+				best = append(best, e)
+			}
 		}
 	}
 	return best

@@ -81,7 +81,7 @@ func cutBlock(b []byte) (block, rest []byte) {
 }
 
 func decodeService(name string, block []byte) (*Service, error) {
-	s := &Service{Name: name}
+	s := &Service{Name: name, byStart: map[string][]*toolEntry{}}
 	first, tools, _ := bytes.Cut(block, []byte("\n"))
 	if json.Unmarshal(first, s, storedOptions()) != nil {
 		return nil, errDamaged
@@ -95,7 +95,7 @@ func decodeService(name string, block []byte) (*Service, error) {
 		if err != nil {
 			return nil, errDamaged
 		}
-		s.tools = append(s.tools, &toolEntry{name: string(f[0]), method: string(f[1]), route: r, encoded: f[3]})
+		s.add(&toolEntry{name: string(f[0]), method: string(f[1]), route: r, encoded: f[3]})
 	}
 	return s, nil
 }

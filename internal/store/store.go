@@ -49,7 +49,7 @@ type Store struct {
 	dialect   *dialect
 	now       func() time.Time
 	throwaway bool
-	leaveOpen bool // the database is closed by the end of the process
+	leaveOpen bool         // the database is closed by the end of the process
 	skew      atomic.Int64 // how far the database's clock is ahead of this machine's
 	onCommit  atomic.Pointer[func(Commit)]
 	batcher
