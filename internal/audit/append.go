@@ -31,6 +31,7 @@ func (e *Entry) Encode() (err error) {
 		e.DetailsHash = hashDetails(e.details)
 	}
 	if e.leaf, err = json.Marshal(&e.Leaf, lenient); err != nil {
+		e.leaf = nil // it holds what came before the fault, which Append would take for the whole
 		return fmt.Errorf("encoding an entry: %w", err)
 	}
 	return nil

@@ -1,0 +1,30 @@
+package gate_test
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/procura/procura/internal/gate"
+)
+
+// An allowed action's entry is encoded before the lock, but must hold what the
+// action was decided on under it.
+func TestAnEntryHoldsTheHistoryOfItsFinalDecision(t *testing.T) {
+	inEachWorld(t, func(w *world) {
+		w.apply(shopPolicy + `      late: {request: POST /late, ask: false, lookup: GET /orders/1, when: 'size(session.used) < 5'}` + "\n")
+		ana := w.grant("ana")
+		w.onRequest(func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.Method == http.MethodGet { // another call overtakes it
+				_, _ = w.process().Do(context.Background(), gate.Caller{Token: ana.Token}, request("POST /ping"))
+			}
+			return false
+		})
+		id := w.allowed(ana, "POST /late").ActionID
+		_, log := w.committed()
+		if _, entry, _ := strings.Cut(log, id); !strings.Contains(entry, `"shop.ping"`) {
+			w.Errorf("the entry does not know of the other call: %s", entry)
+		}
+	})
+}
