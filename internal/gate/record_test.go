@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
 )
 
@@ -25,6 +27,17 @@ func TestAnEntryHoldsTheHistoryOfItsFinalDecision(t *testing.T) {
 		_, log := w.committed()
 		if _, entry, _ := strings.Cut(log, id); !strings.Contains(entry, `"shop.ping"`) {
 			w.Errorf("the entry does not know of the other call: %s", entry)
+		}
+	})
+}
+
+// Only the clock has moved, so nothing else shows that the entry is out of date.
+func TestAGrantThatExpiresBeforeTheLockIsLoggedAsRefused(t *testing.T) {
+	inEachWorld(t, func(w *world) {
+		ana := w.grant("ana")
+		w.onRequest(func(http.ResponseWriter, *http.Request) bool { w.ahead.Store(int64(time.Hour)); return false })
+		if e := w.entry(w.refused(ana, "GET /orders/1", action.GrantExpired).ActionID); e.Decision != action.Deny {
+			w.Errorf("the log says %s", e.Decision)
 		}
 	})
 }

@@ -1,7 +1,5 @@
 package redact
 
-import "strings"
-
 // A sieve rules out most places in an input before a matcher has to look at
 // them. It never rules out one where a secret starts.
 type sieve struct {
@@ -42,14 +40,12 @@ func newSieve(patterns []pattern) sieve {
 					s.left[b] |= 1<<((pair+1)%30) | beforeBit
 				}
 			}
-			if b := p.text[i]; strings.IndexByte(`"'/`, b) >= 0 { // it may end its own escape
-				s.left[b] |= afterBit
-			}
 		}
 	}
 	for _, b := range []byte("%\\\r\n") {
 		s.right[b] |= beforeBit
 	}
+	// An escape that ends in a quote or a slash stands for that byte, which has its pairs.
 	for _, b := range []byte("%\\\r\nunrt0123456789abcdefABCDEF") {
 		s.left[b] |= afterBit
 		s.right[b] |= afterBit

@@ -244,3 +244,13 @@ func TestEachCallerGetsItsOwnReply(t *testing.T) {
 		wg.Wait()
 	})
 }
+
+// The cut closes it from another goroutine, perhaps during the next call.
+func TestALineIsNotKeptIfItsCallWasCutAtTheEnd(t *testing.T) {
+	c, target, _ := serveRaw(t, raw("0"))
+	ls := keptLines(t, c, target)
+	body := &lineBody{lines: ls, line: ls.take(), ended: true, release: func() bool { return false }}
+	if body.Close(); len(ls.idle) > 0 {
+		t.Error("it was kept")
+	}
+}
