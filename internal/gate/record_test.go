@@ -35,6 +35,9 @@ func TestAnEntryHoldsTheHistoryOfItsFinalDecision(t *testing.T) {
 func TestAGrantThatExpiresBeforeTheLockIsLoggedAsRefused(t *testing.T) {
 	inEachWorld(t, func(w *world) {
 		ana := w.grant("ana")
+		for range 3 { // until its grant and history are cached, they count as changed
+			w.allowed(ana, "GET /orders/1")
+		}
 		w.onRequest(func(http.ResponseWriter, *http.Request) bool { w.ahead.Store(int64(time.Hour)); return false })
 		if e := w.entry(w.refused(ana, "GET /orders/1", action.GrantExpired).ActionID); e.Decision != action.Deny {
 			w.Errorf("the log says %s", e.Decision)
