@@ -72,6 +72,9 @@ func (v *invocation) parse(args []string) bool {
 		if !ended && mayBeFlag(arg) && !v.has("open") {
 			v.distrust(arg)
 		}
+		if v.has("leading") && (arg == "--" || isFlag(arg) && len(v.operands) > 0 && !strings.HasPrefix(arg, "-d")) {
+			v.distrust(arg) // unzip takes a late flag for a member's name, and "--" cancels the next flag
+		}
 		switch role := v.role(len(v.operands)); {
 		case !ended && arg == "--" && len(v.operands) == 0 && v.subcommand(arg): // the flags after it are another program's
 		case !ended && arg == "--":
