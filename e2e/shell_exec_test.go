@@ -252,3 +252,28 @@ func TestChatWithACompatibleEndpoint(t *testing.T) {
 	shellLineHas(t, lastShellLine(home), "command", "echo sum=$((40+2))", "executed", true)
 	exitsWith(t, person.Run("chat", "--provider", "openai", "--url", model.URL), 1, "404", "--model")
 }
+
+func TestEverydayToolsWorkConfined(t *testing.T) {
+	t.Parallel()
+	needShellSandbox(t)
+	for program, command := range map[string]string{
+		"go":      "go test -vet=off .",
+		"python3": "python3 s.py",
+		"npm":     "npm test --silent --no-update-notifier",
+		"git":     "git add -A && git -c user.name=a -c user.email=a@example.com commit -qm ok && git log --format=%s",
+	} {
+		t.Run(program, func(t *testing.T) {
+			testenv.Need(t, program)
+			home := testenv.UnprivilegedHome(t).With("CGO_ENABLED=0")
+			home.Apply("version: 1\nshell: {approval: confined}\n")
+			home.WriteFile("go.mod", "module m\n")
+			home.WriteFile("m_test.go", "package m\nimport \"testing\"\nfunc TestM(*testing.T) {}\n")
+			home.WriteFile("s.py", "print('ok')")
+			home.WriteFile("package.json", `{"scripts": {"test": "echo ok"}}`)
+			if program == "git" {
+				testenv.Must(t, home.Command("git", "init", "-q"))
+			}
+			exitsWith(t, home.Run("exec", command), 0, "ok")
+		})
+	}
+}
