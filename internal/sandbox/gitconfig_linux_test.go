@@ -16,17 +16,27 @@ func newClone(t *testing.T) rig {
 
 func TestUpstreamsAreKept(t *testing.T) {
 	r := newClone(t)
-	r.outside("git config branch.old.description mine && git branch old && git branch gone && git push -qu origin gone")
-	result := testenv.Run(t, r.command(`git switch -qc 'fix#1' && git push -qu origin HEAD && git pull -q &&
-		git branch -qu 'origin/fix#1' old && git branch -qD gone && git switch -qc a --track origin/gone && git branch -m b`))
+	r.outside("git config branch.old.description mine && git branch old && printf '[a]\\nb = c' >> .git/config")
+	result := testenv.Run(t, r.command(`git switch -qc 'fix#1' && git push -qu origin HEAD old && git pull -q`))
 	same(t, "messages", result.Stderr, "")
-	same(t, "upstreams", r.outside("git config --get-regexp '^branch' | sort"), `branch.b.merge refs/heads/gone
-branch.b.remote origin
+	same(t, "upstreams", r.outside("git config --get-regexp '^(branch|a)' | sort"), `a.b c
 branch.fix#1.merge refs/heads/fix#1
 branch.fix#1.remote origin
 branch.old.description mine
-branch.old.merge refs/heads/fix#1
+branch.old.merge refs/heads/old
 branch.old.remote origin`)
+}
+
+func TestNoPushIsRedirectedAndNoUpstreamLost(t *testing.T) {
+	r := newClone(t)
+	r.outside("git remote add live ./far && git branch a && git branch b && git branch c && git push -qu origin a && git push -qu live b")
+	before := r.outside("cat .git/config")
+	for _, script := range []string{"git push -qu live a", "git push -qu origin b", "git push -qu live c", "git push -qu origin c:a", ": > .git/config"} {
+		if result := testenv.Run(t, r.command(script)); !strings.Contains(result.Stderr, "ended with the sandbox") {
+			t.Errorf("%s: %s", script, result)
+		}
+		same(t, "the config after "+script, r.outside("cat .git/config"), before)
+	}
 }
 
 func TestNoOtherGitSettingIsKept(t *testing.T) {
@@ -53,13 +63,13 @@ func TestNoOtherGitSettingIsKept(t *testing.T) {
 
 func TestGitSettingsPassBothWaysMeanwhile(t *testing.T) {
 	r := newClone(t)
-	_, process := r.background(`git push -qu origin HEAD:one; echo ready
-		until [ -L .git/config ] && git config a.b; do sleep 0.02; done; git push -qu origin HEAD:two`)
+	_, process := r.background(`git branch one; git branch two; git push -qu origin one; echo ready
+		until [ -L .git/config ] && git config a.b; do sleep 0.02; done; git push -qu origin two`)
 	r.outside("until grep -q heads/one .git/config && git config a.b outside; do sleep 0.02; done")
 	if result := process.Wait(); result.Code != 0 || result.Stderr != "" {
 		t.Error(result)
 	}
-	same(t, "both changes", r.outside("git config a.b; git rev-parse --abbrev-ref @{u}"), "outside\norigin/two")
+	same(t, "both changes", r.outside("git config a.b; git rev-parse --abbrev-ref two@{u}"), "outside\norigin/two")
 }
 
 func TestKeysInGitSettingsAreMasked(t *testing.T) {

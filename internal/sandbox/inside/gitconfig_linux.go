@@ -18,7 +18,7 @@ const (
 )
 
 // A configCopy lets git write its config, which must not decide what runs later. A link to a private copy is mounted
-// over the file, and git follows it. Only the branches' upstreams are carried back.
+// over the file, and git follows it. Only new upstreams of branches are carried back.
 type configCopy struct {
 	real      *os.File // opened before it was covered
 	mask      *strings.Replacer
@@ -86,7 +86,7 @@ func (c *configCopy) sync() error {
 	return err
 }
 
-// carryOut writes in place: to replace the file, as git does, would uncover it in every sandbox.
+// carryOut appends in place: to replace the file, as git does, would uncover it in every sandbox.
 func (c *configCopy) carryOut(text string) error {
 	lock, err := takeLock(c.real.Name())
 	if err != nil {
@@ -98,14 +98,12 @@ func (c *configCopy) carryOut(text string) error {
 	if err != nil {
 		return err
 	}
-	updated, more := carry(old, c.shown, text)
-	if updated != old {
-		if err := c.write(updated, len(old)); err != nil {
-			return errors.Join(err, c.write(old, 0))
-		}
+	added, more := carry(old, c.shown, text)
+	if _, err := c.real.WriteAt([]byte(added), int64(len(old))); err != nil {
+		return errors.Join(err, c.real.Truncate(int64(len(old))))
 	}
 	if c.seen == old {
-		c.seen = updated
+		c.seen += added
 	}
 	c.shown, c.discarded = text, c.discarded || more
 	return nil
@@ -114,14 +112,6 @@ func (c *configCopy) carryOut(text string) error {
 func (c *configCopy) read() (string, error) {
 	data, err := io.ReadAll(io.NewSectionReader(c.real, 0, math.MaxInt64))
 	return string(data), err
-}
-
-// write blanks the rest of a longer text before it cuts that off, so the file is whole after each step.
-func (c *configCopy) write(text string, oldSize int) error {
-	if _, err := c.real.WriteAt([]byte(text+strings.Repeat("\n", max(0, oldSize-len(text)))), 0); err != nil {
-		return err
-	}
-	return c.real.Truncate(int64(len(text)))
 }
 
 // takeLock locks a file as git does.

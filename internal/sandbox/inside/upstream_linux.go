@@ -6,92 +6,106 @@ import (
 )
 
 // A section is a part of git's config, from one header to the next.
-type section struct {
-	header   string // its whole first line
-	body     string
-	upstream string // the lines of body that say what a branch tracks, if they are harmless
-	rest     string // its other lines
-}
+type section struct{ header, body string }
 
-// carry applies to the real config the changes of upstreams between two versions of its copy, and reports whether
-// there were other changes too.
-func carry(real, before, after string) (updated string, more bool) {
-	remotes := map[string]bool{".": true} // git's name for the repository itself
-	for line := range strings.Lines(real) {
-		remotes[subsection(line, "remote")] = true
-	}
-	was, restBefore := upstreams(before, remotes)
-	now, restAfter := upstreams(after, remotes)
-	var out strings.Builder
-	for _, s := range sections(real, remotes) {
-		if was[s.header] == now[s.header] {
-			out.WriteString(s.header + s.body)
-		} else if s.rest != "" {
-			out.WriteString(s.header + s.rest)
-		}
-	}
-	var added []string
-	for header, lines := range now {
-		if lines != was[header] {
-			added = append(added, header+lines)
-		}
-	}
-	slices.Sort(added)
-	return out.String() + strings.Join(added, ""), restBefore != restAfter
-}
-
-// upstreams returns each branch's upstream by its header, and all else that is set.
-func upstreams(config string, remotes map[string]bool) (lines map[string]string, rest string) {
-	lines = map[string]string{}
-	var others strings.Builder
-	for _, s := range sections(config, remotes) {
-		if strings.Contains(s.upstream, "\tremote = ") { // the other keys mean nothing without it
-			lines[s.header] = s.upstream
-		}
-		if s.rest != "" {
-			others.WriteString(s.header + s.rest)
-		}
-	}
-	return lines, others.String()
-}
-
-// sections knows an upstream only as git itself writes it. Any other spelling counts among the rest.
-func sections(config string, remotes map[string]bool) (all []section) {
-	var header string
-	var body, upstream, rest strings.Builder
-	for line := range strings.Lines(strings.TrimSuffix(config, "\n") + "\n[") { // the last header ends the last section
-		if strings.HasPrefix(strings.TrimSpace(line), "[") {
-			all, header = append(all, section{header, body.String(), upstream.String(), rest.String()}), line
-			body, upstream, rest = strings.Builder{}, strings.Builder{}, strings.Builder{}
+// carry returns what to append to the real config for the upstreams that are new between two versions of its copy,
+// and reports whether there were other changes too. Nothing that the user has set is changed or removed.
+func carry(real, before, after string) (added string, more bool) {
+	remote := defaultRemote(real)
+	was, restBefore := upstreams(before, remote)
+	now, restAfter := upstreams(after, remote)
+	has, _ := upstreams(real, remote)
+	var lines []string
+	for branch, text := range now {
+		if was[branch] != "" || has[branch] != "" {
 			continue
 		}
-		if body.WriteString(line); subsection(header, "branch") != "" && isUpstream(line, remotes) {
-			upstream.WriteString(line)
+		if tracks(real, branch) {
+			more = true
 		} else {
-			rest.WriteString(line)
+			lines = append(lines, text)
+		}
+	}
+	slices.Sort(lines)
+	if added = strings.Join(lines, ""); added != "" && (!strings.HasSuffix(real, "\n") || strings.HasSuffix(strings.TrimRight(real, "\r\n"), `\`)) {
+		added = "\n\n" + added // the last line must not run on into it
+	}
+	return added, more || restBefore != restAfter
+}
+
+// defaultRemote is where git pushes a branch that has no upstream.
+func defaultRemote(config string) string {
+	var remotes []string
+	for line := range strings.Lines(config) {
+		if name := subsection(strings.TrimSpace(line)+"\n", "remote"); name != "" {
+			remotes = append(remotes, name)
+		}
+	}
+	if len(remotes) == 1 {
+		return remotes[0]
+	} else if slices.Contains(remotes, "origin") {
+		return "origin"
+	}
+	return ""
+}
+
+// upstreams returns the section to add for each branch that tracks its namesake on remote, as git itself writes that,
+// and all else that is set. Any other upstream would send the user's next push somewhere new.
+func upstreams(config, remote string) (texts map[string]string, rest string) {
+	texts = map[string]string{}
+	var others strings.Builder
+	for _, s := range sections(config) {
+		branch := subsection(s.header, "branch")
+		lines := "\tremote = " + quote(remote) + "\n\tmerge = " + quote("refs/heads/"+branch) + "\n"
+		if strings.Contains(s.body, lines+"\trebase = true\n") { // from branch.autoSetupRebase
+			lines += "\trebase = true\n"
+		}
+		if branch != "" && remote != "" && strings.Contains("\n"+s.body, "\n"+lines) {
+			texts[branch], s.body = s.header+lines, strings.Replace(s.body, lines, "", 1)
+		}
+		if s.body != "" {
+			others.WriteString(s.header + s.body)
+		}
+	}
+	return texts, others.String()
+}
+
+// tracks reports whether a branch may have an upstream, however that is spelled.
+func tracks(config, branch string) bool {
+	return slices.ContainsFunc(sections(config), func(s section) bool {
+		text := strings.ToLower(s.header + s.body)
+		named := strings.Contains(s.header, `"`+branch+`"]`) || strings.Contains(s.header, "."+branch+"]")
+		return named && strings.Contains(text, "[branch") && (strings.Contains(text, "remote") || strings.Contains(text, "merge"))
+	})
+}
+
+func sections(config string) (all []section) {
+	var header string
+	var body strings.Builder
+	for line := range strings.Lines(strings.TrimSuffix(config, "\n") + "\n[") { // the last header ends the last section
+		if strings.HasPrefix(strings.TrimSpace(line), "[") {
+			all, header = append(all, section{header, body.String()}), line
+			body.Reset()
+		} else {
+			body.WriteString(line)
 		}
 	}
 	return all
 }
 
-// isUpstream takes only a remote that the real config names: an address could lead the user's next push anywhere.
-func isUpstream(line string, remotes map[string]bool) bool {
-	key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " = ")
-	if quoted := between(value, `"`, `"`); quoted != "" { // as for a name with # in it
-		value = quoted
+// quote writes a plain value as git does.
+func quote(value string) string {
+	if strings.ContainsAny(value, "#;") {
+		return `"` + value + `"`
 	}
-	return isPlain(value) && (key == "\tremote" && remotes[value] ||
-		key == "\tmerge" && strings.HasPrefix(value, "refs/") || key == "\trebase" && value == "true")
+	return value
 }
 
-// subsection returns the NAME of a line that is [kind "NAME"], or "".
-func subsection(line, kind string) string { return between(line, "["+kind+` "`, "\"]\n") }
-
-// between returns the plain text between start and end, if s is just those three, or "".
-func between(s, start, end string) string {
-	s, starts := strings.CutPrefix(s, start)
-	if s, ends := strings.CutSuffix(s, end); starts && ends && isPlain(s) {
-		return s
+// subsection returns the plain NAME of a line that is [kind "NAME"], or "".
+func subsection(line, kind string) string {
+	name, starts := strings.CutPrefix(line, "["+kind+` "`)
+	if name, ends := strings.CutSuffix(name, "\"]\n"); starts && ends && isPlain(name) {
+		return name
 	}
 	return ""
 }
