@@ -35,12 +35,11 @@ func (f *Fitting) withholdKeys(spec *sandbox.Spec) error {
 	if runtime.GOOS != "linux" {
 		return nil
 	}
+	var inProject []string
 	for client, p := range f.all {
 		of := &Fitting{values: map[string]string{}}
 		of.values["FOLDER"] = of.path(p.Folder)
-		for _, name := range p.Keys.Project {
-			spec.MaskKeys(filepath.Join(spec.Dir, name))
-		}
+		inProject = append(inProject, p.Keys.Project...)
 		for _, at := range p.Keys.In {
 			file := of.path(at)
 			switch text, err := withoutKeys(file, p.Keys.Without); {
@@ -54,6 +53,7 @@ func (f *Fitting) withholdKeys(spec *sandbox.Spec) error {
 			spec.MaskKeys(file) // those in a command or an address
 		}
 	}
+	spec.MaskProjectKeys(inProject)
 	return nil
 }
 

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"bytes"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -79,21 +80,31 @@ func (r repository) runsLater() (names []string) {
 
 // namedInConfig finds core.hooksPath, which husky and its like set, and included files.
 func (r repository) namedInConfig() (names []string) {
-	section := ""
-	for line := range strings.Lines(string(readRegular(filepath.Join(r.common, "config"), 1<<20))) {
-		key, value, _ := strings.Cut(line, "=")
-		key, value = strings.ToLower(strings.TrimSpace(key)), strings.Trim(value, " \t\r\n\"")
+	for key, value := range gitConfig(filepath.Join(r.common, "config")) {
 		switch {
-		case strings.HasPrefix(key, "["):
-			section = key
 		case value == "" || value[0] == '~':
-		case section == "[core]" && key == "hookspath":
+		case key == "[core]hookspath":
 			names = append(names, absolute(value, filepath.Join(r.top, value)))
-		case strings.HasPrefix(section, "[include") && key == "path":
+		case strings.HasPrefix(key, "[include") && strings.HasSuffix(key, "]path"):
 			names = append(names, absolute(value, filepath.Join(r.common, value)))
 		}
 	}
 	return names
+}
+
+// gitConfig yields each setting in a file. Its key is its section's header and then its name, in lower case.
+func gitConfig(file string) iter.Seq2[string, string] {
+	return func(yield func(key, value string) bool) {
+		section := ""
+		for line := range strings.Lines(string(readRegular(file, 1<<20))) {
+			key, value, _ := strings.Cut(line, "=")
+			if line = strings.ToLower(strings.TrimSpace(line)); strings.HasPrefix(line, "[") {
+				section = line[:strings.LastIndexByte(line, ']')+1]
+			} else if !yield(section+strings.ToLower(strings.TrimSpace(key)), strings.Trim(value, " \t\r\n\"")) {
+				return
+			}
+		}
+	}
 }
 
 // gitSettings covers a repository with its linked work trees and submodules.

@@ -194,6 +194,10 @@ func (g *guard) mask(t trail) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if texts := g.masks[t.name]; texts[0] == "" { // lines to add
+		t.stat.Size = uint64(len(text) + len(texts[1]))
+		return g.standIn(t, string(text)+texts[1], 0o400)
+	}
 	return g.standIn(t, strings.NewReplacer(g.masks[t.name]...).Replace(string(text)), 0o400)
 }
 
@@ -261,6 +265,6 @@ func (g *guard) finishConfig() {
 		}
 	}
 	if g.config.discarded {
-		fmt.Fprintln(os.Stderr, "procura: changes to the project's git settings, other than upstreams, ended with the sandbox; to keep them, make them outside")
+		fmt.Fprintln(os.Stderr, "procura: changes to the project's git settings, other than a new upstream of the branch's own name on origin, ended with the sandbox; to keep them, make them outside")
 	}
 }
