@@ -103,3 +103,33 @@ func TestRunMasksKeysInAProjectsSettings(t *testing.T) {
 	asked.Answer("y/N", "y")
 	runShows(t, asked.Wait(), runSecret)
 }
+
+func TestRunCommitsNoStars(t *testing.T) {
+	t.Parallel()
+	home := runAccount(t)
+	const keyed = `{"env":{"API_TOKEN":"` + runSecret + `"}}`
+	home.WriteFile(filepath.Join(home.Home, ".gitconfig"), "[user]\nname = a\nemail = a@example.com\n[core]\nattributesFile = ~/.gitattributes\n")
+	home.WriteFile(filepath.Join(home.Home, ".gitattributes"), "a kept-1\n")
+	home.WriteFile(".mcp.json", "{}")
+	testenv.Must(t, home.Command("bash", "-ec", "git init -q; echo ignored > .git/info/exclude; git add .; git commit -qm one"))
+	home.WriteFile(".mcp.json", keyed)
+	home.WriteFile("opencode.json", keyed)
+	runShows(t, home.Run(runArgs(`touch a ignored && git add -A && git commit -qam two && git check-attr -a a && ! git add -f opencode.json &&
+		procura check 'git status'; git stash -qu; git checkout -q .`)...), "kept-1", `"free"`)
+	got := testenv.Must(t, home.Command("bash", "-ec", "git log --all -p | grep -F '***' || git ls-files; git status --short; cat .mcp.json opencode.json"))
+	if want := ".mcp.json\na\n M .mcp.json\n?? opencode.json\n" + keyed + keyed; got != want {
+		t.Errorf("afterwards: got %q, want %q", got, want)
+	}
+}
+
+func TestARepositoryMadeInsideRunsNothingOutside(t *testing.T) {
+	t.Parallel()
+	home := runAccount(t)
+	home.Apply("version: 1\nshell: {approval: confined}\n")
+	testenv.Must(t, home.Command("git", "init", "-q"))
+	home.WriteFile("plant.sh", `git init -q $1; git -C $1 -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m one
+		git add $1; git -C $1 config core.fsmonitor 'touch ~/ran'`)
+	runShows(t, home.Run("exec", "sh plant.sh a"), `disarmed "a/.git/config"`)
+	runShows(t, home.Run("run", "--", "sh", "plant.sh", "b"), `disarmed "b/.git/config"`)
+	testenv.Must(t, home.Command("sh", "-c", "git status && ! ls ~/ran"))
+}

@@ -23,12 +23,8 @@ const (
 )
 
 // unsearched folders hold other people's code, or keys that tests need and that guard nothing.
-func unsearched(name string) bool {
-	switch name {
-	case ".git", "node_modules", "vendor", ".venv", "venv", "target", "testdata", "fixtures", "__pycache__":
-		return true
-	}
-	return false
+func unsearched() []string {
+	return []string{".git", "node_modules", "vendor", ".venv", "venv", "target", "testdata", "fixtures", "__pycache__"}
 }
 
 // hideCredentials hides the project's credential files. One that git tracks is locked instead of shown empty, or
@@ -36,10 +32,8 @@ func unsearched(name string) bool {
 func (p Project) hideCredentials(spec *Spec, repo repository) error {
 	spec.Hide = append(spec.Hide, p.credentialsAbove()...)
 	found, nested, err := p.search()
-	for _, dir := range nested { // git obeys these too, when the user works in that folder
-		if len(spec.Write) > 0 {
-			spec.ReadOnly = append(spec.ReadOnly, findRepository(filepath.Join(p.Dir, dir)).runsLater()...)
-		}
+	if len(spec.Write) > 0 {
+		p.protectNested(spec, nested)
 	}
 	if err != nil || len(found) == 0 {
 		return err
@@ -58,7 +52,23 @@ func (p Project) hideCredentials(spec *Spec, repo repository) error {
 	return nil
 }
 
-// search returns the credential files, and the first few repositories in subfolders, as paths from the project's top.
+// protectNested covers the first few repositories in subfolders, which git obeys too.
+func (p Project) protectNested(spec *Spec, nested []string) {
+	dirs, protected := []string{p.Dir}, 0
+	for _, dir := range nested {
+		dir = filepath.Join(p.Dir, dir)
+		if dirs = append(dirs, dir); protected < maxNested {
+			if names := findRepository(dir).runsLater(); len(names) > 0 {
+				spec.ReadOnly, protected = append(spec.ReadOnly, names...), protected+1
+			}
+		}
+	}
+	if p.Writable {
+		spec.repositories = dirs
+	}
+}
+
+// search returns the credential files, and the subfolders that may hold a repository, as paths from the project's top.
 func (p Project) search() (found, nested []string, err error) {
 	budget := quickBudget
 	if p.Thorough && within(p.Home, p.Dir) {
@@ -79,9 +89,9 @@ func (p Project) search() (found, nested []string, err error) {
 		for _, entry := range entries {
 			if isCredential(dir, entry) || entry.IsDir() && shell.IsCredentialFolder(entry.Name()) {
 				found = append(found, filepath.Join(pending[0], entry.Name()))
-			} else if entry.Name() == ".git" && pending[0] != "." && len(nested) < maxNested {
+			} else if (entry.Name() == ".git" || entry.Name() == "HEAD" && !entry.IsDir()) && pending[0] != "." {
 				nested = append(nested, pending[0])
-			} else if entry.IsDir() && !unsearched(entry.Name()) {
+			} else if entry.IsDir() && !slices.Contains(unsearched(), entry.Name()) {
 				pending = append(pending, filepath.Join(pending[0], entry.Name()))
 			}
 		}

@@ -49,7 +49,7 @@ type Spec struct {
 	Hide     []string // files and folders that look empty, whatever else is said of them
 	Lock     []string // hidden files that keep their size and age and cannot be opened, so git sees no change
 	Mask     []Mask   // files that are read-only, and shown with a text replaced (Linux only)
-	// GitConfig is a file among ReadOnly that git can write all the same. Only branches' upstreams reach the real one
+	// GitConfig is a file among ReadOnly that git can write all the same. Only new upstreams reach the real one
 	// (Linux only).
 	GitConfig string
 	// Files are text files that only the command sees, by path: in [Private] or, on Linux, in a Scratch folder.
@@ -68,9 +68,11 @@ type Spec struct {
 	Foreground bool
 
 	revealed []string // [Project.Reveal], which is not masked
+	// The project, if it is writable, then its folders that may hold a repository. New ones are disarmed (Linux only).
+	repositories []string
 }
 
-// A Mask shows New in place of Old in a file, which keeps its age.
+// A Mask shows New in place of Old in a file, which keeps its age. If Old is empty, New is added at the end.
 type Mask struct{ File, Old, New string }
 
 // A Process is a running sandbox.

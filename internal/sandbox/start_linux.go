@@ -66,6 +66,7 @@ func (p *Process) plan(spec Spec) (*inside.Plan, error) {
 	plan := &inside.Plan{
 		Args: spec.Args, Dir: spec.Dir, Write: spec.Write, ReadOnly: spec.ReadOnly, Hide: spec.Hide, Lock: spec.Lock,
 		GitConfig: spec.GitConfig, Listen: spec.Listen != nil, Nested: Inside(), Landlock: landlock(),
+		Repositories: spec.repositories, Unsearched: unsearched(),
 	}
 	for _, m := range spec.Mask {
 		plan.Mask = append(plan.Mask, m.File, m.Old, m.New)

@@ -32,9 +32,10 @@ func run(parent Conn) int {
 		return 1
 	}
 	plan := parsePlan(words[1:])
-	guard := newGuard(plan)
+	guard, disarmer := newGuard(plan), &disarmer{plan: plan}
 	defer guard.release()
-	pid, err := start(parent, plan, guard)
+	defer disarmer.finish()
+	pid, err := start(parent, plan, guard, disarmer)
 	parent.reply(-1, err)
 	if err != nil {
 		return 1
@@ -43,12 +44,13 @@ func run(parent Conn) int {
 		_ = unix.Setpgid(0, 0) // not being process 1, it has to step out of the way of Ctrl-C
 	} else {
 		guard.renewEvery(200 * time.Millisecond)
+		disarmer.checkEvery(200 * time.Millisecond)
 	}
 	go obey(parent, pid)
 	return reap(pid)
 }
 
-func start(parent Conn, plan *Plan, guard *guard) (pid int, err error) {
+func start(parent Conn, plan *Plan, guard *guard, disarmer *disarmer) (pid int, err error) {
 	if !plan.Nested && os.Getpid() != 1 {
 		return 0, errors.New("not in a new process namespace")
 	}
@@ -59,6 +61,7 @@ func start(parent Conn, plan *Plan, guard *guard) (pid int, err error) {
 		if err := buildFileSystem(plan, guard); err != nil {
 			return 0, err
 		}
+		disarmer.begin()
 		if err := raiseLoopback(); err != nil {
 			return 0, fmt.Errorf("raising loopback: %w", err)
 		}

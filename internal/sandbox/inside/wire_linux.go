@@ -18,6 +18,8 @@ type Plan struct {
 	Files                                []string // each path, then its text
 	Mask                                 []string // each path, a text and its replacement
 	Loopback                             []string // an address in hex, a space and a port
+	Repositories                         []string // the project, then its folders that may hold one; see [disarmer]
+	Unsearched                           []string // names of folders in which none was looked for
 	Dir, GitConfig                       string
 	Listen                               bool
 	Nested                               bool // already in a sandbox: no namespaces, only Landlock and seccomp
@@ -25,7 +27,7 @@ type Plan struct {
 }
 
 func (p *Plan) lists() []*[]string {
-	return []*[]string{&p.Args, &p.Env, &p.Write, &p.Scratch, &p.ReadOnly, &p.Hide, &p.Lock, &p.Files, &p.Mask, &p.Loopback}
+	return []*[]string{&p.Args, &p.Env, &p.Write, &p.Scratch, &p.ReadOnly, &p.Hide, &p.Lock, &p.Files, &p.Mask, &p.Loopback, &p.Repositories, &p.Unsearched}
 }
 
 // Words is the plan as a message: five fixed words, then each list after its length.
