@@ -70,7 +70,7 @@ func (a *app) serveCommand() *cobra.Command {
 			context.AfterFunc(ctx, stop) // a second signal does not wait
 			// With so small a heap the collector would run every hundred calls or so.
 			// These pages are never touched; they only space its runs out.
-			defer runtime.KeepAlive(make([]byte, 24<<20))
+			defer runtime.KeepAlive(make([]byte, 64<<20))
 			relaxTimers()
 			a.printf("listening on %s", url)
 			return s.Serve(ctx, l)
