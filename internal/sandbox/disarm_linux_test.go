@@ -41,6 +41,7 @@ func TestPlantedRepositoriesRunNothing(t *testing.T) {
 		"bare":             {"repo $d; arm $d; git -C $d config core.worktree .; mv $d/.git sub", "git -C sub status"},
 		"closed folders":   {"repo sub; stage sub; arm sub; chmod 555 sub/.git; chmod 111 sub", status},
 		"unused submodule": {"repo $d; arm $d; mkdir -p .git/modules/a; mv $d/.git .git/modules/a/b", "git --git-dir .git/modules/a/b status"},
+		"moved work tree":  {"mkdir vendor; repo vendor/w --separate-git-dir vendor/g; git -C vendor/w config core.worktree ../w; mkdir sub; cp vendor/w/.git sub; stage sub; cd vendor/w; repo n; stage n; arm n", status},
 		"completed later":  {"repo sub; stage sub; arm sub; mv sub/.git/HEAD h", "mv h sub/.git/HEAD; git status"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -90,6 +91,21 @@ func TestWhatCannotBeCheckedIsReported(t *testing.T) {
 	if !strings.Contains(result.Stderr, `could not check or disarm ".git/index"`) {
 		t.Error(result)
 	}
+}
+
+func TestNothingIsLeftForTheNextSandboxToTrust(t *testing.T) {
+	r := newRepository(t)
+	r.works(planting + `repo $d; mkdir -p e b x/worktrees; cp -r $d/.git x/worktrees/w; git config -f x/config core.fsmonitor x
+		echo gitdir: ../x/worktrees/w > e/.git; l=$(mktemp -u); ln -s $PWD/$d $l; echo gitdir: $l/.git > b/.git`)
+	same(t, "what was set aside", r.outside("find . -name '*.disarmed' | sort"), "./b/.git.disarmed\n./x/config.disarmed")
+}
+
+func TestUsersChangesMeanwhileAreLeftAlone(t *testing.T) {
+	r := newRepository(t)
+	_, process := r.background("echo ready; until [ -e go ]; do sleep 0.02; done")
+	r.outside(planting + "git config alias.s status; hook .git/hooks/pre-push; touch go")
+	same(t, "messages", process.Wait().Stderr, "")
+	same(t, "the setting", r.outside("test -x .git/hooks/pre-push && git config alias.s"), "status")
 }
 
 func TestUsersHooksPathRunsNoNewFile(t *testing.T) {
