@@ -1,6 +1,9 @@
 package shell
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // effect records what a program does whatever its operands are. It reports
 // whether the word is an effect at all.
@@ -56,9 +59,15 @@ func (c *classifier) effect(effect string, v *invocation, s scope) bool {
 		if v.uses("-C --directory") {
 			c.effect("local", v, s)
 		}
-	case "rejoins": // parallel gives its words to a shell, and with none runs its input
-		if len(v.operands) == 0 || slices.ContainsFunc(v.operands, func(w string) bool { return w != "{}" && !isName(translate(w, "./-", "_")) }) {
+	case "rejoins": // parallel gives its words to a shell, with none runs its input, and in moreutils parts them at "--"
+		if len(v.operands) == 0 || slices.ContainsFunc(v.operands, func(w string) bool { return w == "--" || w != "{}" && !isName(translate(w, "./-", "_")) }) {
 			c.effect("local", v, s)
+		}
+	case "retries": // Linux's ps reads flags that make no sense again in BSD syntax; macOS's -C takes no value
+		users := v.values("-u")
+		bsd := v.uses("-x -v -r -h -k -n -S -W -X") || slices.ContainsFunc(users, func(w string) bool { return strings.HasPrefix(w, "x") })
+		if bsd && v.uses("-e") || slices.ContainsFunc(users, asksForEnvironments) || slices.ContainsFunc(v.values("-C"), func(w string) bool { return strings.Contains(w, "E") }) {
+			c.printsEnvironment()
 		}
 	case "typed":
 		c.typed = true

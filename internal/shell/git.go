@@ -31,8 +31,12 @@ func (c *classifier) gitArgument(role, arg string, v *invocation, s scope) {
 			}
 		}
 	case "gitkey":
-		if key := strings.ToLower(arg); isMarked(key) || strings.Contains(key, "url") || strings.Contains(key, "header") {
+		holds := func(word string) bool { return strings.Contains(strings.ToLower(arg), word) }
+		if isMarked(arg) || holds("url") || holds("header") || holds("proxy") {
 			c.gitRemotes(s)
+		}
+		if holds("token") || holds("pass") || holds("secret") {
+			c.effect("secret", v, s)
 		}
 	case "gitconfig":
 		key, value, _ := strings.Cut(arg, "=")

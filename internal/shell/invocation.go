@@ -73,7 +73,7 @@ func (v *invocation) parse(args []string) bool {
 			v.distrust(arg)
 		}
 		if v.has("leading") && (arg == "--" || isFlag(arg) && len(v.operands) > 0 && !strings.HasPrefix(arg, "-d")) {
-			v.distrust(arg) // unzip takes a late flag for a member's name, and "--" cancels the next flag
+			v.distrust(arg) // unzip, jar and BSD's tar take a late flag for a member's name; in unzip "--" cancels the next flag
 		}
 		switch role := v.role(len(v.operands)); {
 		case !ended && arg == "--" && len(v.operands) == 0 && v.subcommand(arg): // the flags after it are another program's
@@ -124,6 +124,9 @@ func (v *invocation) parseFlag(arg string, rest []string) int {
 		case !ok:
 			v.unlisted("-"+arg[i:i+1], "")
 		case f.role != "" || f.attached:
+			if v.has("apart") && !isCount(arg[i:]) { // tree reads "-Lo 1 FILE" as "-L 1 -o FILE"
+				v.distrust(arg)
+			}
 			return v.use(name, f, arg[i+1:], i+1 < len(arg), rest)
 		default:
 			v.use(name, f, "", false, nil)
@@ -156,7 +159,12 @@ func (v *invocation) use(name string, f flag, value string, attached bool, rest 
 	}
 	v.options = append(v.options, option{name, f.role, value})
 	v.marks = union(v.marks, f.marks)
-	if f.form != nil {
+	switch {
+	case f.form == nil:
+	case f.form.effect == "free" && attached && f.role == "" && !f.attached: // as in -check=false
+		v.form = v.entry.form
+		v.distrust(name + "=" + value)
+	default:
 		v.form = *f.form
 	}
 	return took

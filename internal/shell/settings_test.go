@@ -51,7 +51,7 @@ func TestATokenInARemotesAddress(t *testing.T) {
 	env := newEnv(t)
 	for address, want := range map[string]string{"git@example.com:a.git": "free", "https://ana:made-up-4f9a2c@example.com/a.git": "asks"} {
 		put(t, env.Project+"/.git/config", "[remote \"origin\"]\n\turl = "+address)
-		for _, command := range []string{"git remote -v", "git remote get-url origin", "git config -l", "git config --get remote.origin.url", "cat .git/config"} {
+		for _, command := range []string{"git remote -v", "git remote get-url origin", "git config -l", "git var -l", "git config --get remote.origin.url", "cat .git/config"} {
 			expect(t, env, command, want)
 		}
 		expect(t, env, "git remote; git config user.name; git status", "free")

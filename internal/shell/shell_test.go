@@ -171,6 +171,7 @@ func TestGitHelpersInTheRepository(t *testing.T) {
 		"\ufeff[CORE] FSMonitor=./x\r\n":                                               "confinable",
 		"[diff \"a]b\"] textconv = ./x\n":                                              "confinable",
 		"[include]\n\tpath = ../x\n":                                                   "confinable",
+		"[man \"a\"]\n\tcmd = ./x\n":                                                   "confinable",
 	} {
 		put(t, env.Project+"/.git/config", config)
 		expect(t, env, "cd src && git status", want)
@@ -315,7 +316,7 @@ func TestSharedTables(t *testing.T) {
 
 // A slip in the tables must fail here, and not quietly change a verdict.
 func TestTablesAreWellFormed(t *testing.T) {
-	const traits = "open whole stops leading digits bundled target recursive visible hidden follow filter given inplace keep lists interpreter number token lines alters narrows prints mirror sums"
+	const traits = "open whole stops leading apart digits bundled target recursive visible hidden follow filter given inplace keep lists interpreter number token lines alters narrows prints mirror sums"
 	for i, r := range records() {
 		if r.names[0] == '@' {
 			continue

@@ -46,6 +46,14 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 		if isOpaque(arg) || isWild(arg) || strings.Contains(arg, "@") {
 			c.useNetwork(v.name())
 		}
+	case "socket": // a file, or an address whose @HOST lsof looks up
+		if c.look(arg, s); strings.Contains(arg, "@") && !strings.Contains(arg, "/") {
+			c.useNetwork(v.name())
+		}
+	case "address": // a word of ss's filter, in which a host's name is looked up
+		if isOpaque(arg) || strings.Contains(arg, ".") && strings.ToLower(arg) != strings.ToUpper(arg) {
+			c.useNetwork(v.name())
+		}
 	case "installed": // ldd may run the loader that a program names
 		_, final := c.targets(arg, s)
 		if slices.ContainsFunc(final, func(p string) bool {
@@ -58,7 +66,7 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 			c.effect("system", v, s)
 		}
 	case "ps": // in BSD syntax, "e" shows each process's environment
-		if isOpaque(arg) || strings.Contains(arg, "e") && strings.Trim(arg, "acefghjlmnruvwxSTHLMZo") == "" && !oneOf(arg, "uname euser fname") {
+		if isOpaque(arg) || asksForEnvironments(arg) {
 			c.printsEnvironment()
 		}
 	case "dd":
@@ -82,11 +90,11 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 		if c.read(arg, s); strings.HasPrefix(arg, "+") && !oneOf(arg, "+G +F") && !isCount(arg) {
 			v.distrust(arg)
 		}
-	case "keys": // less types this value, and reads more flags after a "$" in it
-		if isOpaque(arg) || strings.ContainsAny(strings.TrimSuffix(arg, "$"), "$\n\r") {
+	case "keys": // less types this value, and reads more flags after a "$" in it; to more it is a file
+		if c.mention(arg, s); isOpaque(arg) || strings.ContainsAny(strings.TrimSuffix(arg, "$"), "$\n\r") {
 			v.distrust(arg)
 		}
-	case "count": // less reads more flags after the digits
+	case "count": // anything else may be read as more flags, or as code
 		if !isCount("-" + arg) {
 			v.distrust(arg)
 		}
@@ -95,12 +103,25 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 	}
 }
 
+// asksForEnvironments reports whether a word could be BSD flags of ps with "e" among them.
+func asksForEnvironments(word string) bool {
+	return strings.Contains(word, "e") && strings.Trim(word, "acefghjlmnruvwxSTHLMZo") == "" && !oneOf(word, "uname euser fname")
+}
+
 // toolArgument judges the roles that belong to developers' tools. Any other role is an effect.
 func (c *classifier) toolArgument(role, arg string, v *invocation, s scope) {
 	switch role {
 	case "package": // rpm expands macros in a file's name, and fetches an address
 		if isOpaque(arg) || strings.ContainsAny(arg, "%:") {
 			v.distrust(arg)
+		}
+	case "formula": // brew runs one that is named by its file, and fetches one of another tap
+		if isOpaque(arg) || isWild(arg) || strings.ContainsAny(arg, "/:") || strings.HasSuffix(arg, ".rb") {
+			v.distrust(arg)
+		}
+	case "source": // Compose fetches a file that is named by an address
+		if c.look(arg, s); isOpaque(arg) || strings.Contains(arg, ":") || strings.HasPrefix(arg, "github.com/") {
+			c.useNetwork(v.name())
 		}
 	case "action": // a word among a cloud tool's subcommands
 		if verb, _, _ := strings.Cut(arg, "-"); oneOf(verb, "delete destroy terminate remove rm rb purge drop deregister") {
