@@ -119,9 +119,11 @@ func (c *classifier) toolArgument(role, arg string, v *invocation, s scope) {
 		if isOpaque(arg) || isWild(arg) || strings.ContainsAny(arg, "/:") || strings.HasSuffix(arg, ".rb") {
 			v.distrust(arg)
 		}
-	case "source": // Compose fetches a file that is named by an address
+	case "source": // Compose fetches a file that is named by an address, and fills variables into one from its input
 		if c.look(arg, s); isOpaque(arg) || strings.Contains(arg, ":") || strings.HasPrefix(arg, "github.com/") {
 			c.useNetwork(v.name())
+		} else if arg == "-" || strings.HasPrefix(arg, "/dev/") {
+			v.distrust(arg)
 		}
 	case "action": // a word among a cloud tool's subcommands
 		if verb, _, _ := strings.Cut(arg, "-"); oneOf(verb, "delete destroy terminate remove rm rb purge drop deregister") {
