@@ -233,6 +233,8 @@ func namedValue(name, s string) (start, end int) {
 		return value(s, 1)
 	case quoted && (s[at] == ':' || s[at] == '='):
 		return value(s, next)
+	case closed == 0 && s[at] == '=' && endsSetting(s[next:]):
+		return value(s, next)
 	case quoted && closed > 0 && s[at] == ',' && strings.HasPrefix(name, "--") && !isSwitch(name): // a list of arguments
 		return value(s, next)
 	case s[0] == ':' && isHeader(name):
@@ -241,6 +243,14 @@ func namedValue(name, s string) (start, end int) {
 		return value(s, at)
 	}
 	return 0, 0
+}
+
+// endsSetting reports whether s is one long word up to the end of its line, as
+// in git's or AWS's settings, and not code such as "token = next(words)".
+func endsSetting(s string) bool {
+	n := span(s, isTokenByte)
+	rest := s[n+span(s[n:], isBlank):]
+	return n >= 8 && (rest == "" || strings.IndexByte("\r\n#;", rest[0]) >= 0)
 }
 
 // isHeader tells "X-Api-Key: abc" from prose such as "fix token: it expired".

@@ -26,6 +26,8 @@ func keyCases() []string {
 		`{"password": "«hunter2»", "clientSecret":"«a\"b»", "user":"ana", "token": 3}`,
 		`curl -d "{\"password\":\"«hunter2»\"}"`,
 		`password = "«hunter2»"`,
+		"[github]\n\ttoken = «made-up-4f9a2c» # mine\r\naws_secret_access_key = «wJalr/K7MDENG+bPx»",
+		"token = next_word(line)\nsecret = false",
 		`["--api-key", "«abc»", "--no-token", "x", "token", "y"]`,
 		"password: «hunter2»\r\nuser: ana",
 		`PASSWORD="«unclosed» and more`,
