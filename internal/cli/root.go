@@ -13,6 +13,7 @@ import (
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
+	"github.com/procura/procura/internal/launch"
 	"github.com/procura/procura/internal/startup"
 )
 
@@ -109,7 +110,11 @@ func (a *app) commandsFor(args []string) map[string][]*cobra.Command {
 	}
 	a.brief = true
 	debug.SetGCPercent(400) // most are then over before the first collection
-	startup.Go(func() { gate.Warm(args[0] == "hook" || args[0] == "exec") })
+	startup.Go(func() {
+		if gate.Warm(args[0] == "hook" || args[0] == "exec"); args[0] == "exec" {
+			launch.Warm()
+		}
+	})
 	return map[string][]*cobra.Command{agentGroup: {cmd}}
 }
 

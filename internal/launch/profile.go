@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 
@@ -20,6 +21,16 @@ import (
 
 //go:embed profiles.yaml
 var profiles []byte
+
+var loadProfiles = sync.OnceValues(func() (all map[string]profile, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(profiles))
+	decoder.KnownFields(true)
+	err = decoder.Decode(&all)
+	return all, err
+})
+
+// Warm reads the profiles ahead of their use, which reports a failure.
+func Warm() { _, _ = loadProfiles() }
 
 // A profile is what one coding agent needs. Its values may name the user's
 // variables, and FOLDER, PROJECT, QUOTED_PROJECT, PLACEHOLDER and URL.
@@ -79,10 +90,8 @@ type Fitting struct {
 
 // Fit returns the fitting for a program in a project.
 func Fit(program, project string, s *gate.Surroundings) (*Fitting, error) {
-	var all map[string]profile
-	decoder := yaml.NewDecoder(bytes.NewReader(profiles))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&all); err != nil {
+	all, err := loadProfiles()
+	if err != nil {
 		return nil, fmt.Errorf("reading the profiles: %w", err)
 	}
 	f := &Fitting{profile: all[program], program: program, all: all}
@@ -99,9 +108,9 @@ func Fit(program, project string, s *gate.Surroundings) (*Fitting, error) {
 	if f.values["URL"] != "" {
 		return f, nil
 	}
-	_, err := os.Stat(f.inFolder(f.Login.File)[0])
+	_, err = os.Stat(f.inFolder(f.Login.File)[0])
 	if f.login = err == nil || os.Getenv(f.Login.Variable) != ""; f.login {
-		f.Hosts = append(f.Hosts, f.Login.Hosts...)
+		f.Hosts = slices.Concat(f.Hosts, f.Login.Hosts)
 		f.Note = fmt.Sprintf("%s uses its own login, which it can read. After `procura connect %s` it would hold none.", program, f.Models[0])
 	} else {
 		f.Note = fmt.Sprintf("%s has no key for its model: run `procura connect %s`, or sign in to it once outside.", program, f.Models[0])
