@@ -109,14 +109,16 @@ func BenchmarkServe(b *testing.B) {
 	for _, c := range []struct {
 		name                      string
 		tools, size, depth, calls int
+		keys                      string
 	}{
-		{"1KiB", 10, 1 << 10, 0, 2000},
-		{"1KiB-1000-tools", 1000, 1 << 10, 0, 2000},
-		{"1KiB-depth-4", 10, 1 << 10, 4, 2000},
-		{"8MiB", 10, 8 << 20, 0, 30},
+		{"1KiB", 10, 1 << 10, 0, 2000, aRule},
+		{"1KiB-write", 10, 1 << 10, 0, 2000, aRule + ", effect: write, ask: false"},
+		{"1KiB-1000-tools", 1000, 1 << 10, 0, 2000, aRule},
+		{"1KiB-depth-4", 10, 1 << 10, 4, 2000, aRule},
+		{"8MiB", 10, 8 << 20, 0, 30, aRule},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			all, _ := gateAndBare(b, replying(c.size), c.tools, aRule, c.depth)
+			all, _ := gateAndBare(b, replying(c.size), c.tools, c.keys, c.depth)
 			b.Run("1-connection", func(b *testing.B) { latency(b, c.calls, all...) })
 			b.Run("32-connections", func(b *testing.B) { throughput(b, 32, all...) })
 		})
