@@ -43,7 +43,7 @@ Each is named SERVICE__TOOL. Given a SERVICE, it offers only that one's, under t
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a client that has left must not cut off the last outcomes
-			defer runtime.KeepAlive(make([]byte, 24<<20))           // as in serve
+			defer runtime.KeepAlive(make([]byte, 24<<20))           // spaces the collector's runs out, as in serve
 			return s.Serve(ctx, a.stdin)
 		},
 	}

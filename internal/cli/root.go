@@ -111,7 +111,8 @@ func (a *app) commandsFor(args []string) map[string][]*cobra.Command {
 	a.brief = true
 	debug.SetGCPercent(400) // most are then over before the first collection
 	startup.Go(func() {
-		if gate.Warm(args[0] == "hook" || args[0] == "exec"); args[0] == "exec" {
+		gate.Warm(args[0] == "hook" || args[0] == "exec")
+		if args[0] == "exec" {
 			launch.Warm()
 		}
 	})
@@ -153,7 +154,8 @@ func (a *app) root(commands map[string][]*cobra.Command) *cobra.Command {
 		SilenceUsage:      true,
 		PersistentPreRunE: a.start,
 	}
-	if root.CompletionOptions.DisableDefaultCmd = a.brief; !a.brief {
+	root.CompletionOptions.DisableDefaultCmd = a.brief
+	if !a.brief {
 		root.Version = version()
 		root.SetVersionTemplate("procura {{.Version}}\n")
 	}

@@ -168,7 +168,8 @@ func (s *Store) lead() {
 			s.lost = fmt.Errorf("an outcome could not be logged: %w", j.err)
 		}
 	}
-	if s.expected = 0; crowd >= minCrowd {
+	s.expected = 0
+	if crowd >= minCrowd {
 		s.expected = crowd
 	}
 	s.queue = slices.Insert(s.queue, 0, again...)
@@ -180,7 +181,8 @@ func (s *Store) lead() {
 		}()
 		return
 	}
-	if s.busy, s.rode, s.delay = false, true, laterDelay; len(again) > 0 {
+	s.busy, s.rode, s.delay = false, true, laterDelay
+	if len(again) > 0 {
 		s.delay = retryDelay
 	}
 	if len(s.queue) > 0 {
