@@ -267,3 +267,12 @@ func FuzzMatch(f *testing.F) {
 		}
 	})
 }
+
+func TestAPathMayStartWithAnArgument(t *testing.T) {
+	p := parse(t, withTools("fixed: {request: 'GET /users/{id}'}", "open: {request: 'GET /{owner}/{repo}'}", "deep: {request: 'GET /{owner}/a/b'}"))
+	for line, want := range map[string]string{"GET /users/1": "fixed", "GET /ana/shop": "open", "GET /users/a/b": "deep"} {
+		if got := input(t, p, chain("ana", "a"), "s", line, "").Call.Tool; got != want {
+			t.Errorf("%s went to %s, want %s", line, got, want)
+		}
+	}
+}
