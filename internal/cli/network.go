@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/procura/procura/internal/action"
@@ -12,6 +14,7 @@ import (
 	"github.com/procura/procura/internal/launch"
 	"github.com/procura/procura/internal/proxy"
 	"github.com/procura/procura/internal/sandbox"
+	"github.com/procura/procura/internal/server"
 )
 
 // network returns the proxy of g, the agent's gate, as a sandbox's network under
@@ -32,7 +35,7 @@ func network(g agentGate, c gate.Caller) (*launch.Network, error) {
 }
 
 // connectSandbox is the [gate.Command.Network] of this process's commands.
-func (a *app) connectSandbox(spec *sandbox.Spec, c gate.Caller) (stop func(), err error) {
+func (a *app) connectSandbox(spec *sandbox.Spec, c gate.Caller, approval string) (stop func(), err error) {
 	g, err := a.agentGate()
 	if err != nil {
 		return nil, err
@@ -42,10 +45,28 @@ func (a *app) connectSandbox(spec *sandbox.Spec, c gate.Caller) (stop func(), er
 		return nil, err
 	}
 	spec.Env = slices.DeleteFunc(spec.Env, func(variable string) bool { return strings.HasPrefix(variable, "PROCURA_URL=") })
-	if local, ok := n.Door.(*proxy.Proxy); ok {
-		local.Held = a.announce
+	routes, as := a.agentRoutes(n), c
+	if remote, ok := g.(remoteGate); ok {
+		as = gate.Caller{Token: remote.token}
+	}
+	if as.LocalUser == "" { // the routes know callers by their tokens
+		spec.Env = append(spec.Env, "PROCURA_TOKEN="+n.Lend(routes, as))
+		if approval != "" {
+			n.Tighten(approval)
+		}
 	}
 	return a.attach(n, spec, g, c), nil
+}
+
+// agentRoutes returns the agent's routes of the gate behind n. A gate in this process
+// is made to announce what waits.
+func (a *app) agentRoutes(n *launch.Network) http.Handler {
+	if relay, ok := n.Door.(*launch.Relay); ok {
+		return relay.Routes()
+	}
+	n.Door.(*proxy.Proxy).Held = a.announce
+	routes := sync.OnceValue(func() *server.Server { return agentServer(a.opened) }) // most commands call none
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { routes().ServeHTTP(w, r) })
 }
 
 // attach is [launch.Network.Attach]. A gate elsewhere holds a request without a
@@ -79,7 +100,7 @@ func (a *app) attach(n *launch.Network, spec *sandbox.Spec, g agentGate, c gate.
 	}
 }
 
-// rejoinGate restores the variables that lead to the gate inside `run`. Clients
+// rejoinGate restores the variables that lead to the gate inside a sandbox. Clients
 // keep them from their hooks and MCP servers.
 func rejoinGate() {
 	_, hasURL := gateURL()

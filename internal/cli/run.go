@@ -224,11 +224,8 @@ func (l *launching) prepare() (spec sandbox.Spec, n *launch.Network, err error) 
 
 // openDoors adds the agent's routes to the proxy.
 func (l *launching) openDoors(n *launch.Network, hosts []string) {
-	switch door := n.Door.(type) {
-	case *launch.Relay:
-		n.Routes = door.Routes()
-	case *proxy.Proxy:
-		n.Routes, door.Held = agentServer(l.opened), l.announce
+	n.Routes = l.agentRoutes(n)
+	if door, local := n.Door.(*proxy.Proxy); local {
 		if _, set := token(); !set { // a token's holder cannot add hosts by its choice of program
 			door.Hosts = hosts
 		}

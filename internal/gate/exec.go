@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os/exec"
+	"strings"
 	"time"
 
 	"github.com/procura/procura/internal/action"
@@ -34,9 +35,9 @@ type Command struct {
 	Withhold func(*sandbox.Spec) error
 }
 
-// A Network makes the gate's proxy, under a caller's authority, the network of a
-// sandbox that is about to start. Call stop once the sandbox has ended.
-type Network func(*sandbox.Spec, Caller) (stop func(), err error)
+// A Network makes the gate, under a caller's authority and a [Command.Approval], the
+// network of a sandbox that is about to start. Call stop once the sandbox has ended.
+type Network func(spec *sandbox.Spec, c Caller, approval string) (stop func(), err error)
 
 // Classify returns the command as the gate is told it.
 func (c *Command) Classify(s policy.Shell) action.ShellArgs {
@@ -150,8 +151,8 @@ func (c *Command) run(ctx context.Context, caller Caller, args *action.ShellArgs
 		start = sandbox.Start
 	}
 	// A free command that needs no network gets none, and a nested sandbox has the outer one's.
-	if args.Runs == action.Sandboxed && c.Network != nil && (args.Class != string(shell.Free) || args.Network) && !sandbox.Inside() {
-		stop, err := c.Network(&spec, caller)
+	if args.Runs == action.Sandboxed && c.Network != nil && (args.Class != string(shell.Free) || args.Network || c.runsProcura()) && !sandbox.Inside() {
+		stop, err := c.Network(&spec, caller, c.Approval)
 		if err != nil {
 			return action.NotRun, nil, err
 		}
@@ -171,12 +172,20 @@ func (c *Command) run(ctx context.Context, caller Caller, args *action.ShellArgs
 	return action.Done, &code, err
 }
 
+// runsProcura reports whether a free command runs this program, rather than only
+// naming it: a rule against the program would then block it.
+func (c *Command) runsProcura() bool {
+	const program = "procura"
+	return strings.Contains(c.Text, program) && c.Command(c.Text, policy.Shell{Blocked: []string{program}}).Class == string(shell.Blocked)
+}
+
 func (c *Command) spec(args *action.ShellArgs, confirmed bool) (spec sandbox.Spec, err error) {
 	spec.Env = c.Env
 	if args.Runs == action.Sandboxed {
-		// What only reads has been checked for credentials already; other code has not.
+		// What only reads has been checked for credentials already. Other code has not, and
+		// an exec inside, which may run any, can hide no more than is hidden here.
 		writes := args.Class != string(shell.Free)
-		project := sandbox.Project{Dir: args.Project, Home: c.Home, State: c.State, Writable: writes, Thorough: writes}
+		project := sandbox.Project{Dir: args.Project, Home: c.Home, State: c.State, Writable: writes, Thorough: writes || args.Execs}
 		if confirmed {
 			project.Reveal = args.Paths
 		}
