@@ -13,9 +13,12 @@ import (
 )
 
 // emptyProgram is the least that any Go program takes to start and end.
+// It and Procura both begin on disk.
 func emptyProgram(b *testing.B, home *testenv.Account) contender {
 	source, binary := home.WriteFile(filepath.Join(home.Home, "empty.go"), "package main\n\nfunc main() {}\n"), filepath.Join(home.Home, "empty")
 	testenv.Must(b, exec.Command("go", "build", "-o", binary, source))
+	evict(b, binary)
+	evict(b, testenv.Binary(b))
 	return process("empty-go", func() *exec.Cmd { return home.Command(binary) })
 }
 

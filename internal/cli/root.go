@@ -4,6 +4,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -119,6 +120,10 @@ func (a *app) commandsFor(args []string) map[string][]*cobra.Command {
 	return map[string][]*cobra.Command{agentGroup: {cmd}}
 }
 
+// gatherEvery is how many brief commands it takes, on average, to call [startup.GatherPages].
+// Asking whether it is needed would cost each of them as much as calling it.
+const gatherEvery = 16
+
 // Main runs one command and returns its exit code.
 func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
@@ -133,6 +138,9 @@ func Main(args []string) int {
 	if a.opened != nil {
 		// The action is over. A failure here must not pass for the action's own.
 		a.report(cmd, a.opened.Close())
+	}
+	if a.brief && rand.N(gatherEvery) == 0 {
+		startup.GatherPages()
 	}
 	return code
 }

@@ -1,11 +1,9 @@
-// Package startup grows the main stack in one step, while there is little to
-// copy. Growing by halves under deep calls reads the binary's tables for each
-// frame, and those page faults are a large part of a short command's time.
-//
-// It does this at package init, since the inits of the libraries are deep too.
-// It imports nothing, so that Go can run it ahead of most of them.
+// Package startup spares a short command page faults, which are a large part of its time.
+// It imports only syscall, so that Go can initialise it ahead of most libraries.
 package startup
 
+// The main stack grows in one step, while there is little to copy. Growing by
+// halves under deep calls, such as the libraries' inits, reads the binary's tables for each frame.
 func init() { grow(0) } //nolint:gochecknoinits // it has to precede the libraries' inits
 
 // Go runs f in a new goroutine, whose stack it first grows in the same way.
