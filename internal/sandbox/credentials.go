@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/procura/procura/internal/sandbox/inside"
 	"github.com/procura/procura/internal/shell"
 )
 
@@ -76,28 +77,54 @@ func (p Project) search() (found, nested []string, err error) {
 	} else if p.Thorough {
 		budget = math.MaxInt
 	}
-	for pending, limit := []string{"."}, -1; len(pending) > 0 && budget > 0; pending, limit = pending[1:], budget {
-		dir := filepath.Join(p.Dir, pending[0])
-		entries, err := readSome(dir, limit)
-		if err != nil && limit < 0 {
-			return nil, nil, fmt.Errorf("looking for credential files: %w", err)
-		} else if errors.Is(err, fs.ErrPermission) { // a chmod would open what could not be searched
-			found = append(found, pending[0])
+	top := p.searchFolder(".", -1)
+	if top.err != nil {
+		return nil, nil, fmt.Errorf("looking for credential files: %w", top.err)
+	}
+	found, budget = top.credentials, budget-top.cost
+	for pending := top.folders; len(pending) > 0 && budget > 0; {
+		next := pending[:1]
+		if budget > homeBudget { // there is none to keep to
+			next = pending
 		}
-		budget -= folderCost + len(entries)
-		known := len(pending)
-		for _, entry := range entries {
-			if isCredential(dir, entry) || entry.IsDir() && shell.IsCredentialFolder(entry.Name()) {
-				found = append(found, filepath.Join(pending[0], entry.Name()))
-			} else if (entry.Name() == ".git" || entry.Name() == "HEAD" && !entry.IsDir()) && pending[0] != "." {
-				nested = append(nested, pending[0])
-			} else if entry.IsDir() && !slices.Contains(unsearched(), entry.Name()) {
-				pending = append(pending, filepath.Join(pending[0], entry.Name()))
+		pending = pending[len(next):]
+		for i, f := range inside.EachFolder(next, func(dir string) folder { return p.searchFolder(dir, budget) }) {
+			found, pending, budget = append(found, f.credentials...), append(pending, f.folders...), budget-f.cost
+			if errors.Is(f.err, fs.ErrPermission) { // a chmod would open what could not be searched
+				found = append(found, next[i])
+			}
+			if f.repository {
+				nested = append(nested, next[i])
 			}
 		}
-		slices.Sort(pending[known:])
 	}
 	return found, nested, nil
+}
+
+// A folder is what the search found in one. Paths are from the project's top.
+type folder struct {
+	credentials, folders []string
+	repository           bool
+	cost                 int
+	err                  error
+}
+
+func (p Project) searchFolder(name string, limit int) (f folder) {
+	dir := filepath.Join(p.Dir, name)
+	entries, err := readSome(dir, limit)
+	f.cost, f.err = folderCost+len(entries), err
+	for _, entry := range entries {
+		switch base := entry.Name(); {
+		case isCredential(dir, entry) || entry.IsDir() && shell.IsCredentialFolder(base):
+			f.credentials = append(f.credentials, filepath.Join(name, base))
+		case base == ".git" || base == "HEAD" && !entry.IsDir():
+			f.repository = true
+		case entry.IsDir() && !slices.Contains(unsearched(), base):
+			f.folders = append(f.folders, filepath.Join(name, base))
+		}
+	}
+	slices.Sort(f.folders)
+	return f
 }
 
 // credentialsAbove looks in the home folder, and in the folders from there down to the project.

@@ -21,6 +21,7 @@ func TestPlantedRepositoriesRunNothing(t *testing.T) {
 	for name, c := range map[string]struct{ plant, use string }{
 		"staged":           {"repo sub; stage sub; arm sub", status},
 		"not staged":       {"repo sub; arm sub", "git -C sub status"},
+		"among many":       {"mkdir $(seq 100); repo 57/sub; arm 57/sub", "git -C 57/sub status"},
 		"hook":             {"repo sub; hook sub/.git/hooks/pre-commit", commit},
 		"linked hooks":     {"repo sub; mkdir h; hook h/pre-commit; rm -r sub/.git/hooks; ln -s ../../h sub/.git/hooks", commit},
 		"dependency":       {"repo $d; stage $d; arm $d", status},

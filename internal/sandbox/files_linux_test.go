@@ -88,6 +88,12 @@ func TestSecretsAreHidden(t *testing.T) {
 	same(t, ".env afterwards", r.outside("cat .env"), "canary")
 }
 
+func TestSecretsAreHiddenInEveryFolderOfALargeProject(t *testing.T) {
+	r := newRig(t)
+	r.outside("for d in $(seq 200); do mkdir -p $d/a; echo canary > $d/a/.env; done")
+	same(t, "what is read", r.works("cat */a/.env"), "")
+}
+
 func TestTrackedCredentialFileIsNotCommittedEmpty(t *testing.T) {
 	r := newRepository(t)
 	r.outside("echo canary > .env && touch -d 2020-01-01 .env && git add .env && git commit -qm env && echo canary > .env.local")

@@ -16,7 +16,7 @@ func TestImportsStayFew(t *testing.T) {
 	}
 	early := []string{
 		"encoding/binary", "errors", "fmt", "golang.org/x/sys/unix", "io", "math", "os", "path", "runtime", "slices",
-		"strconv", "strings", "sync", "syscall", "time", "unsafe",
+		"strconv", "strings", "sync", "sync/atomic", "syscall", "time", "unsafe",
 	}
 	for _, name := range pkg.Imports {
 		if !slices.Contains(early, name) {

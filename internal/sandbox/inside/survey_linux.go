@@ -32,14 +32,32 @@ func (s survey) first(names ...string) bool {
 
 // walk visits every repository from dir down, except among dependencies.
 func (s survey) walk(dir string) {
-	for _, entry := range list(dir) {
-		if name := entry.Name(); strings.EqualFold(name, ".git") || strings.EqualFold(name, "HEAD") {
-			s.folder(dir)
+	for level := []string{dir}; len(level) > 0; {
+		var below []string
+		for i, found := range EachFolder(level, s.look) {
+			if below = append(below, found.folders...); found.git {
+				s.folder(level[i])
+			}
 		}
-		if entry.IsDir() && !slices.Contains(s.plan.Unsearched, entry.Name()) {
-			s.walk(dir + "/" + entry.Name())
+		level = below
+	}
+}
+
+// A look is what walk needs to know of a folder.
+type look struct {
+	git     bool // it may be a repository, or hold one
+	folders []string
+}
+
+func (s survey) look(dir string) (found look) {
+	for _, entry := range list(dir) {
+		name := entry.Name()
+		found.git = found.git || strings.EqualFold(name, ".git") || strings.EqualFold(name, "HEAD")
+		if entry.IsDir() && !slices.Contains(s.plan.Unsearched, name) {
+			found.folders = append(found.folders, dir+"/"+name)
 		}
 	}
+	return found
 }
 
 // folder visits what git would find if it were started in dir.
