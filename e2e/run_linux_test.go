@@ -263,7 +263,7 @@ func TestExecHasTheGateAsItsNetwork(t *testing.T) {
 		t.Error("the token is inside")
 	}
 	home.WriteFile("routes.sh", `curl -sS -H "Authorization: Bearer $1" "${HTTPS_PROXY##*@}/v1/agent/instructions"`)
-	if r := home.Run("exec", "bash routes.sh "+token); !strings.Contains(r.Stdout, "the proxy takes") {
-		t.Errorf("the sandbox has more than the proxy: %s", r)
+	if r := home.Run("exec", "bash routes.sh "+token); !strings.Contains(r.Stdout, "invalid_token") {
+		t.Errorf("the routes take a token from outside: %s", r)
 	}
 }

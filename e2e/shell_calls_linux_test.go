@@ -14,13 +14,15 @@ const signedReply = `{"signed":true}`
 // eachCaller calls test for each way to be known to a gate that has the service "api". A token holds all of it but "other".
 func eachCaller(t *testing.T, approval string, test func(t *testing.T, owner, agent *testenv.Account, token string)) {
 	t.Parallel()
-	for _, caller := range []string{"token", "url"} {
+	for _, caller := range []string{"local", "token", "url"} {
 		t.Run(caller, func(t *testing.T) {
 			t.Parallel()
 			owner := runAccount(t)
 			runService(t, owner, "shell: {approval: "+approval+", free: [git fetch]}\n")
 			token := owner.Must("grant", "--user", "ana", "--agent", "coder", "--scope", "shell:*", "--scope", "api:items", "--scope", "api:add")
 			switch caller {
+			case "local":
+				test(t, owner, owner, "")
 			case "token":
 				test(t, owner, owner.WithToken(token), token)
 			case "url":

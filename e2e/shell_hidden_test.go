@@ -56,8 +56,10 @@ func TestAnApprovedWriteOutsidePointsToUnconfined(t *testing.T) {
 func TestProcuraInsideExecSaysWhatToDo(t *testing.T) {
 	t.Parallel()
 	needShellSandbox(t)
-	home := shellHome(t, "confined")
-	exitsWith(t, home.Run("exec", testenv.Binary(t)+" note hello"), 1, "give this procura command on its own")
+	home := shellHome(t, "dangerous")
+	home.Apply("version: 1\nshell: {free: [sh note.sh]}\n")
+	home.WriteFile("note.sh", "procura note hello") // the command is free and shows no call, so it has no network
+	exitsWith(t, home.Run("exec", "sh note.sh"), 1, "give this procura command on its own")
 }
 
 func TestAConfinedPipelineMayStartWithACall(t *testing.T) {

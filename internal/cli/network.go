@@ -45,15 +45,13 @@ func (a *app) connectSandbox(spec *sandbox.Spec, c gate.Caller, approval string)
 		return nil, err
 	}
 	spec.Env = slices.DeleteFunc(spec.Env, func(variable string) bool { return strings.HasPrefix(variable, "PROCURA_URL=") })
-	routes, as := a.agentRoutes(n), c
+	as := c
 	if remote, ok := g.(remoteGate); ok {
 		as = gate.Caller{Token: remote.token}
 	}
-	if as.LocalUser == "" { // the routes know callers by their tokens
-		spec.Env = append(spec.Env, "PROCURA_TOKEN="+n.Lend(routes, as))
-		if approval != "" {
-			n.Tighten(approval)
-		}
+	spec.Env = append(spec.Env, "PROCURA_TOKEN="+n.Lend(a.agentRoutes(n), as))
+	if approval != "" {
+		n.Tighten(approval)
 	}
 	return a.attach(n, spec, g, c), nil
 }

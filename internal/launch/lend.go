@@ -26,7 +26,7 @@ func (n *Network) Lend(routes http.Handler, c gate.Caller) (password string) {
 			server.WriteProblem(w, action.Problemf(action.Blocked, "%.200q is not offered inside procura exec; give procura grant or revoke on its own", r.URL.Path))
 		default:
 			r.Header.Set("Authorization", "Bearer "+c.Token)
-			routes.ServeHTTP(w, r)
+			routes.ServeHTTP(w, server.AsLocalUser(r, c.LocalUser))
 		}
 	})
 	return password

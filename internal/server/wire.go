@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"io"
 	"net/http"
 	"strconv"
@@ -22,10 +23,19 @@ const maxJSON = 256 << 10
 // ownHeaders starts the names of the gate's headers. A service's are dropped.
 const ownHeaders = "Procura-"
 
+type localUserKey struct{}
+
+// AsLocalUser returns the request with a [gate.Caller.LocalUser]. Nothing that
+// is sent over the wire can set one.
+func AsLocalUser(r *http.Request, user string) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), localUserKey{}, user))
+}
+
 // CallerOf returns who a request comes from. The token may be wherever an SDK
 // puts its key.
 func CallerOf(r *http.Request) gate.Caller {
 	c := gate.Caller{Instance: r.Header.Get("Procura-Instance"), Traceparent: r.Header.Get("Traceparent")}
+	c.LocalUser, _ = r.Context().Value(localUserKey{}).(string)
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "token") {
 		c.Token = strings.TrimSpace(token)
