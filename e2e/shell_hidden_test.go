@@ -75,13 +75,12 @@ func TestAConfinedPipelineMayStartWithACall(t *testing.T) {
 
 	script := "PATH=" + filepath.Dir(testenv.Binary(t)) + ":$PATH; " + rewritten("procura get s /items | tr a-z A-Z | tee reply")
 	textHas(t, testenv.Must(t, home.Command("bash", "-c", script)), "ITEM")
-	textHas(t, script, "procura get s /items | ", "-- 'tr a-z A-Z | tee reply'")
 	for _, file := range []string{"reply", "~/.bashrc"} { // it would be written from outside the sandbox
 		if got := callHook(t, home, "claude", "Bash", hookInput{"command": "procura get s /items -o " + file}); got.Decision != "ask" || got.Command != "" {
 			t.Errorf("saving a reply to %s: %+v", file, got)
 		}
 	}
-	for _, whole := range []string{"cat a | wc", "procura get s /items -o a | wc", "procura get s $(ls) | wc", "procura get s /items > a | wc", "procura get s /items | wc && ls"} {
+	for _, whole := range []string{"procura get s /items | wc", "procura get s /items -o a | wc", "procura get s $(ls) | wc", "procura get s /items > a | wc", "procura get s /items | wc && ls"} {
 		if got := rewritten(whole); !strings.HasSuffix(got, " -- '"+whole+"'") {
 			t.Errorf("a part of %q would run outside the sandbox: %s", whole, got)
 		}

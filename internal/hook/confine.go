@@ -32,31 +32,13 @@ func (h *Hook) proposeCommand(p *gate.Proposal, c *gate.Command, u use, settings
 		}
 	}
 	p.Args = c.Classify(settings)
-	// In a sandbox, `cd` would be forgotten and Procura's own commands would not find their gate.
+	// In a sandbox, `cd` would be forgotten and Procura could make no grant.
 	if !p.Args.Execs && len(words) > 0 && (words[0] == "cd" && p.Args.Class == string(shell.Free) || words[0] == "procura") {
 		p.Args.Runs, p.Args.Online = action.InClient, false
 	}
 	if p.Preview = p.Args.Runs == action.Sandboxed || p.Args.Runs == action.Unconfined; p.Preview && h.Caller.LocalUser == "" {
 		p.ClientAsks = false // no agent's token can pass on a yes
 	}
-}
-
-// cutFeed takes a call of Procura's off the front of a pipeline that would run
-// in the sandbox unasked, where the call could not reach its gate. The call is
-// returned, to stay outside as it would alone, and c becomes the rest.
-func cutFeed(p *gate.Proposal, c *gate.Command, settings policy.Shell) (feed string) {
-	if !p.Preview || p.Args.Runs != action.Sandboxed || p.Args.Class != string(shell.Free) && !p.Args.Confinable {
-		return ""
-	}
-	first, rest, _ := shell.CutPipe(c.Text)
-	words := shell.Words(first)
-	if len(words) < 2 || words[0] != "procura" || !slices.Contains(strings.Fields("get post put patch delete call instructions"), words[1]) ||
-		c.Command(first, settings).Class != string(shell.Free) {
-		return ""
-	}
-	c.Text = strings.TrimLeft(rest, " ")
-	p.Args = c.Classify(settings)
-	return first + "| "
 }
 
 func (h *Hook) asClientRuns(c *gate.Command, u use, settings policy.Shell) action.ShellArgs {

@@ -95,7 +95,6 @@ func (h *Hook) rule(ctx context.Context, r *request, u use) (ruling, error) {
 	} else {
 		proposeFiles(p, c.Place, r, u, settings)
 	}
-	feed := cutFeed(p, &c, settings)
 	advice, err := g.Advise(ctx, h.Caller, p)
 	if err != nil {
 		return ruling{}, err
@@ -103,7 +102,7 @@ func (h *Hook) rule(ctx context.Context, r *request, u use) (ruling, error) {
 	decided := ruling{verdict: advice.Verdict, reason: "Procura: it " + advice.Reason}
 	switch {
 	case p.Preview:
-		decided.rewrite = feed + h.throughExec(&c, advice)
+		decided.rewrite = h.throughExec(&c, advice)
 	case p.Args.Execs && h.Client == Codex: // its model can type into a command's terminal, and no hook sees that
 		decided.rewrite = "export " + ByIDVariable + "=1\n" + c.Text
 	}

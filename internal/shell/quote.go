@@ -35,21 +35,6 @@ func Words(command string) []string {
 	return words
 }
 
-// CutPipe cuts a command that is one pipeline at its first "|".
-func CutPipe(command string) (first, rest string, found bool) {
-	for s := onlyStatement(command); s != nil; {
-		pipe, ok := s.Cmd.(*syntax.BinaryCmd)
-		if !ok {
-			break
-		}
-		if pipe.Op != syntax.Pipe {
-			return "", "", false
-		}
-		first, rest, found, s = command[:pipe.OpPos.Offset()], command[pipe.OpPos.Offset()+1:], true, pipe.X
-	}
-	return first, rest, found
-}
-
 // onlyStatement returns nil unless the command is one statement, with no "!" or "&".
 func onlyStatement(command string) *syntax.Stmt {
 	if len(command) > MaxCommand || strings.Count(command, "(")+strings.Count(command, "{") > maxVariants { // the parser recurses
