@@ -67,7 +67,7 @@ func confine() (int, error) {
 	landlock = func() int { return *version }
 	dir, _ := os.Getwd()
 	state := []string{os.Getenv("PROCURA_HOME"), os.Getenv("PROCURA_KEY_FILE")}
-	project := Project{Dir: FindProject(dir, os.Getenv("HOME")), Home: os.Getenv("HOME"), State: state, Writable: !*free, Write: strings.Fields(*write)}
+	project := Project{Dir: FindProject(dir, os.Getenv("HOME")), Home: os.Getenv("HOME"), State: state, Writable: !*free, Thorough: !*free, Write: strings.Fields(*write)}
 	spec, err := project.Spec(os.Environ())
 	if err != nil {
 		return 0, err
