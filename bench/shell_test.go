@@ -51,6 +51,7 @@ func BenchmarkHook(b *testing.B) {
 }
 
 // BenchmarkExecTrue times a whole `procura exec true`: the decision, the sandbox and the outcome.
+// For a command that may write, the project is also searched before and after, so that one stands beside find.
 func BenchmarkExecTrue(b *testing.B) {
 	if err := sandbox.Available(); err != nil {
 		b.Skip(err)
@@ -61,7 +62,14 @@ func BenchmarkExecTrue(b *testing.B) {
 			for i := range files {
 				home.WriteFile(fmt.Sprintf("p%d/d%d/f%d.go", i/5000, i/50, i), "")
 			}
-			latency(b, 100, process("procura", func() *exec.Cmd { return home.Command("procura", "exec", "true") }), emptyProgram(b, home))
+			b.Run("free", func(b *testing.B) {
+				latency(b, 100, process("procura", func() *exec.Cmd { return home.Command("procura", "exec", "true") }), emptyProgram(b, home))
+			})
+			b.Run("confined", func(b *testing.B) {
+				home.Apply("version: 1\nshell: {approval: confined}\n")
+				latency(b, 30, process("procura", func() *exec.Cmd { return home.Command("procura", "exec", "sh /dev/null") }),
+					process("find", func() *exec.Cmd { return home.Command("find", ".", "-name", ".env") }))
+			})
 		})
 	}
 }
