@@ -40,7 +40,7 @@ func (c *classifier) awkWord(p *awkProgram, word string, s scope) bool {
 	case "getline":
 		p.getline = true
 	case "ENVIRON":
-		if name, ok := p.stringAfter("["); ok && strings.HasPrefix(p.rest, "]") {
+		if name, ok := p.stringAfter("["); ok && p.take("]") {
 			c.reveal(name, s)
 		} else {
 			c.printsEnvironment()
@@ -102,9 +102,9 @@ func (c *classifier) awkSymbol(p *awkProgram, s scope) bool {
 	case '\\':
 		p.last = last
 		return p.take("\n")
-	case '(':
+	case '(', '[':
 		p.parens = append(p.parens, oneOf(last, "if while for"))
-	case ')':
+	case ')', ']':
 		if len(p.parens) == 0 {
 			return false
 		}
@@ -117,8 +117,9 @@ func (c *classifier) awkSymbol(p *awkProgram, s scope) bool {
 			p.last = "++"
 		}
 	case '\n', ';', '{', '}':
-		if b == '\n' && oneOf(last, ", & | ? :") {
-			p.last = last // the statement goes on
+		complete := oneOf(last, `" ) ] . ++ condition)`) || isName(last) && last != "in"
+		if b == '\n' && (len(p.parens) > 0 || !complete && (p.printing > 0 || p.getline)) {
+			p.last = last // the statement goes on, at least in BusyBox's awk
 		} else {
 			p.printing, p.getline = 0, false
 		}

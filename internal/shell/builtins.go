@@ -82,11 +82,14 @@ func (c *classifier) readInto(argv []string, s scope) scope {
 			c.evaluates() // mapfile takes a callback
 		case isFlag(arg):
 			c.inherited = nil // a misread flag could hide the name of a variable that it sets
-			if lines = nil; argv[0] == "read" && strings.ContainsAny(arg[len(arg)-1:], "dinNptu") {
+			// Only the first letter that takes a value is a flag, and the rest is that value.
+			switch valued := strings.TrimLeft(arg[1:], "eErs"); {
+			case len(valued) > 1 && valued[0] == 'a':
+				vars = append(vars, valued[1:])
+			case argv[0] == "read" && oneOf(valued, "d i n N p t u"):
 				i++
-			} else if _, name, _ := strings.Cut(arg, "a"); name != "" {
-				vars = append(vars, name)
 			}
+			lines = nil
 		default:
 			vars = append(vars, arg)
 		}

@@ -42,6 +42,8 @@ func (p *cursor) delimited(end byte, regexp bool) bool {
 			return true
 		case b == '\\':
 			p.next()
+		case b == '\n': // an error, unless this line was no code and the next one is
+			return false
 		case isWild(string(b)) && strings.IndexByte(`/|#,:@;%!"`, end) >= 0: // no plain name holds these
 			p.wild--
 		case b == '[' && regexp && !p.bracket():
@@ -52,12 +54,13 @@ func (p *cursor) delimited(end byte, regexp bool) bool {
 }
 
 func (p *cursor) bracket() bool {
+	start := p.rest
 	p.take("^")
 	p.take("]")
 	for p.rest != "" {
 		b := p.next()
 		if b == ']' {
-			return true
+			return !strings.Contains(start[:len(start)-len(p.rest)], "\n")
 		}
 		if b == '[' && p.rest != "" && strings.Contains(":.=", p.rest[:1]) {
 			_, p.rest, _ = strings.Cut(p.rest[1:], p.rest[:1]+"]")

@@ -55,18 +55,16 @@ func (c *classifier) effect(effect string, v *invocation, s scope) bool {
 		if len(v.operands) < 2 {
 			c.effect("local", v, s)
 		}
-	case "packs": // tar's -C holds only for the operands after it
-		if v.uses("-C --directory") {
+	case "packs": // tar's -C holds only for the operands after it, and BSD's packs the files that @LIST names
+		if v.uses("-C --directory") || slices.ContainsFunc(v.operands, func(w string) bool { return strings.HasPrefix(w, "@") }) {
 			c.effect("local", v, s)
 		}
 	case "rejoins": // parallel gives its words to a shell, with none runs its input, and in moreutils parts them at "--"
 		if len(v.operands) == 0 || slices.ContainsFunc(v.operands, func(w string) bool { return w == "--" || w != "{}" && !isName(translate(w, "./-", "_")) }) {
 			c.effect("local", v, s)
 		}
-	case "retries": // Linux's ps reads flags that make no sense again in BSD syntax; macOS's -C takes no value
-		users := v.values("-u")
-		bsd := v.uses("-x -v -r -h -k -n -S -W -X") || slices.ContainsFunc(users, func(w string) bool { return strings.HasPrefix(w, "x") })
-		if bsd && v.uses("-e") || slices.ContainsFunc(users, asksForEnvironments) || slices.ContainsFunc(v.values("-C"), func(w string) bool { return strings.Contains(w, "E") }) {
+	case "environments":
+		if showsEnvironments(v) {
 			c.printsEnvironment()
 		}
 	case "typed":

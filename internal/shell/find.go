@@ -13,7 +13,10 @@ type findCommand struct {
 	roots    []string
 	patterns []string // of -name: every result matches one, unless loose
 	loose    bool     // a result may match none of the patterns
-	named    bool     // the current branch of -o has a pattern, or is pruned
+	named    bool     // the current branch of -o has a pattern
+	skips    bool     // an earlier branch has none, which matters only if find prints unasked
+	acts     bool     // it has an action, so it does not print unasked
+	depth    int      // of parentheses
 	filtered bool     // some test narrows the results
 	follows  bool     // it goes through links to folders
 	other    bool     // it prints something other than paths
@@ -90,7 +93,9 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 			c.look(value, s)
 			f.roots = append(f.roots, cmp.Or(value, token))
 		case primary.role == "write":
-			c.write(value, s)
+			if c.write(value, s); arg == "-fprintf" { // its second value could pass for a test, and hide the next word
+				c.find(confinable, "uses find -fprintf, which is not known to only read")
+			}
 		}
 		negated = negated || oneOf(arg, "! -not") && i+1 < len(args) && oneOf(args[i+1], "( -( -name -iname ! -! -not")
 		f.note(arg, value, primary.marks, negated)
@@ -99,6 +104,7 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 	if f.other {
 		return nil
 	}
+	f.loose = f.loose || f.skips && !f.acts
 	return union(f.results(), f.printed)
 }
 
@@ -111,12 +117,14 @@ func (f *findCommand) note(primary, value string, marks []string, negated bool) 
 		f.patterns, f.named = append(f.patterns, globbed(strings.ReplaceAll(value, `\`, ""))), true
 	case oneOf(primary, "-path -ipath -wholename") && aimsAtCredential(globbed(path.Base(value))):
 		f.patterns = append(f.patterns, globbed(path.Base(value)))
-	case primary == "-prune":
-		f.named = true
+	case primary == "(":
+		f.depth++
+	case primary == ")":
+		f.depth--
 	case oneOf(primary, "-o -or ,"):
-		f.loose, f.named = f.loose || !f.named, false
-	case oneOf(primary, "-print -print0 -printf") && !f.named:
-		f.loose = true
+		f.loose, f.skips, f.named = f.loose || !f.named && f.depth > 0, f.skips || !f.named, false
+	case oneOf(primary, "-print -print0 -printf -exec"):
+		f.loose, f.acts = f.loose || !f.named && primary != "-exec", true
 	}
 }
 

@@ -95,6 +95,9 @@ func (c *classifier) resolve(p string) string {
 			c.tooComplex()
 			return unknown
 		}
+		if segment == ".." && (strings.HasPrefix(done, "/proc/") || done == "/dev/fd") || next != done && done != "/dev/fd" && isStream(done) {
+			c.find(asks, "goes through %s, which may be a link to anywhere", done)
+		}
 		if next == done || links > 40 || isMarked(next) || within(next, "/proc") || isStream(next) {
 			done = next
 			continue

@@ -137,7 +137,7 @@ func (v *invocation) parseFlag(arg string, rest []string) int {
 
 func (v *invocation) unlisted(name, value string) {
 	o := option{name: name, value: value}
-	if !v.has("open") {
+	if !v.has("open") || v.entry.shortensValued(name) {
 		v.distrust(name)
 		o.role = "file"
 	} else if v.role(len(v.roles)) == "read" {
@@ -155,6 +155,11 @@ func (v *invocation) use(name string, f flag, value string, attached bool, rest 
 		// Were the table wrong about this flag taking a value, that must not hide the next flag.
 		if !v.has("open") && (strings.Contains(value, spread) || f.role == "text" && strings.HasPrefix(value, "--")) {
 			v.distrust(value)
+		}
+	}
+	if v.has("ordered") && len(v.operands) > 0 { // BSD's version takes this flag, and its value, for operands
+		if v.options = append(v.options, option{"", "file", value}); slices.Contains(f.marks, "given") || slices.Contains(f.marks, "keep") {
+			v.distrust(name)
 		}
 	}
 	v.options = append(v.options, option{name, f.role, value})

@@ -11,7 +11,8 @@ func (c *classifier) jq(filter string) {
 	for i := 0; i < len(code); i++ {
 		word := identifier(code[i:])
 		switch {
-		case word == "", i > 0 && code[i-1] == '.', strings.HasPrefix(code[i:], "env:"): // a field
+		case word == "", i > 0 && code[i-1] == '.': // a field
+		case strings.HasPrefix(code[i:], "env:") && !strings.Contains(code, "#") && strings.Count(code[:i], "[") == strings.Count(code[:i], "]"): // a key, and no slice
 		case oneOf(word, "env ENV strenv envsubst"):
 			c.printsEnvironment()
 		case oneOf(word, "import include eval system strload xmlload") || strings.HasPrefix(word, "load"):

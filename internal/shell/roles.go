@@ -20,8 +20,10 @@ func (c *classifier) argument(role, arg string, v *invocation, s scope) {
 	case "location": // a file or an address
 		if c.read(arg, s); strings.Contains(arg, "://") {
 			c.useNetwork(v.name())
+		} else if strings.HasPrefix(strings.ToLower(arg), "file:") || strings.Contains(arg, "%") { // another spelling of a path
+			v.distrust(arg)
 		}
-	case "object": // binutils take more arguments from @FILE
+	case "object": // binutils and scc take more arguments from @FILE
 		if c.read(arg, s); strings.HasPrefix(arg, "@") {
 			c.mention(arg[1:], s)
 			v.distrust(arg)

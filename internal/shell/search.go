@@ -70,7 +70,7 @@ func searchOf(v *invocation) search {
 		}
 	}
 	for _, kind := range v.values("-t --type") {
-		if q.include = append(q.include, "*."+kind); !names().publicNames.has("*."+kind) && !oneOf(kind, "rust python ruby markdown") {
+		if q.include = append(q.include, "*."+kind); !names().publicNames.has("*."+kind) && !oneOf(kind, "rust python ruby markdown") || v.uses("--type-add") {
 			q.include, q.skipHidden = append(q.include, "*"), false
 		}
 	}

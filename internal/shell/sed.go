@@ -42,7 +42,9 @@ func (c *classifier) sedCommand(p *cursor, s scope) bool {
 		p.skip(" 0123456789")
 	case ':', 'b', 't', 'T':
 		p.skip(" \t")
+		line, _, continues := strings.Cut(p.rest, "\n")
 		p.until("; \t\n")
+		return !continues || !strings.HasSuffix(line, `\`) // in BSD's sed the whole line is the label
 	case '#':
 		p.until("\n")
 	case 'a', 'i', 'c':

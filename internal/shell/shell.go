@@ -148,6 +148,7 @@ type classifier struct {
 	trusted        bool    // the policy lists the program at hand as free
 	expanded       bool    // its wildcards have been replaced by the names that they match
 	procuraChanged bool    // a PROCURA_* variable has been set or removed
+	crossed        bool    // a descriptor other than 0 may be a file opened for reading
 	jumps          []scope // at each break or continue in the loops at hand
 	checkedRepos   []string
 	functions      map[string][]string // what each one that it defines may call

@@ -38,6 +38,14 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 	switch role {
 	case "jq":
 		c.jq(arg)
+	case "yq": // it takes a filter that names a file for that file, or for where the filter is
+		isField := strings.HasPrefix(arg, ".") && !strings.Contains(arg, "/") && !isWild(arg) && !slices.ContainsFunc(absolute(arg, s), c.exists)
+		if c.jq(arg); !isField {
+			c.mention(arg, s)
+		}
+		if strings.HasSuffix(arg, ".yq") {
+			v.distrust(arg)
+		}
 	case "date": // anything but a format sets the clock
 		if !strings.HasPrefix(arg, "+") && !v.uses("-j") {
 			c.effect("system", v, s)
@@ -46,8 +54,8 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 		if isOpaque(arg) || isWild(arg) || strings.Contains(arg, "@") {
 			c.useNetwork(v.name())
 		}
-	case "socket": // a file, or an address whose @HOST lsof looks up
-		if c.look(arg, s); strings.Contains(arg, "@") && !strings.Contains(arg, "/") {
+	case "socket": // a file, or an address whose host is looked up: @HOST in lsof, PORT,HOST in fuser
+		if c.look(arg, s); strings.Contains(arg, "@") && !strings.Contains(arg, "/") || v.name() == "fuser" && strings.Contains(arg, ",") {
 			c.useNetwork(v.name())
 		}
 	case "address": // a word of ss's filter, in which a host's name is looked up
@@ -61,13 +69,13 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 		}) {
 			c.effect("local", v, s)
 		}
-	case "sysctl":
-		if isMarked(arg) || strings.Contains(arg, "=") {
+	case "sysctl": // a name is a path below /proc/sys, in which "/" may stand for "."
+		if isMarked(arg) || strings.Contains(arg, "=") || strings.Contains(arg, "..") || strings.Contains(arg, "//") {
 			c.effect("system", v, s)
 		}
-	case "ps": // in BSD syntax, "e" shows each process's environment
-		if isOpaque(arg) || asksForEnvironments(arg) {
-			c.printsEnvironment()
+	case "page": // a manual page of one's own can include any file
+		if c.maybeFile(arg, s); strings.Contains(arg, "/") {
+			c.effect("local", v, s)
 		}
 	case "dd":
 		if name, ok := strings.CutPrefix(arg, "if="); ok {
@@ -101,11 +109,6 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 	default:
 		c.toolArgument(role, arg, v, s)
 	}
-}
-
-// asksForEnvironments reports whether a word could be BSD flags of ps with "e" among them.
-func asksForEnvironments(word string) bool {
-	return strings.Contains(word, "e") && strings.Trim(word, "acefghjlmnruvwxSTHLMZo") == "" && !oneOf(word, "uname euser fname")
 }
 
 // toolArgument judges the roles that belong to developers' tools. Any other role is an effect.

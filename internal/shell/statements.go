@@ -103,6 +103,8 @@ func (c *classifier) redirect(r *syntax.Redirect, s scope) scope {
 	if r.N != nil && strings.HasPrefix(r.N.Value, "{") {
 		c.find(confinable, "keeps a file open in %s", r.N.Value)
 	}
+	copies := (r.Op == syntax.DplIn || r.Op == syntax.DplOut) && !oneOf(r.Word.Lit(), "1 2 -")
+	c.crossed = c.crossed || copies || r.Op == syntax.RdrIn && r.N != nil
 	var stdin []string
 	switch r.Op {
 	case syntax.Hdoc, syntax.DashHdoc:

@@ -144,3 +144,14 @@ func (e *entry) flag(name string) (string, flag, bool) {
 	}
 	return best, e.flags[best], best != ""
 }
+
+// shortensValued reports whether a name may stand for a long flag that takes a
+// value, which would then pass for an operand.
+func (e *entry) shortensValued(name string) bool {
+	for full, f := range e.flags {
+		if f.role != "" && len(name) > 2 && strings.HasPrefix(full, name) {
+			return true
+		}
+	}
+	return false
+}

@@ -52,7 +52,7 @@ func (c *classifier) shell(v *invocation, s scope) {
 		}
 		c.nested(v.operands[0], inner)
 	case len(v.operands) > 0 && !v.uses("-s"):
-		if !v.usesOnly("-n") || !v.uses("-n") { // -n only checks the syntax
+		if !v.usesOnly("-n") || !v.uses("-n") || strings.HasPrefix(v.operands[0], "+") { // -n only checks the syntax, unless +n undoes it
 			c.find(confinable, "runs the script %s", v.operands[0])
 		}
 		c.read(v.operands[0], s)

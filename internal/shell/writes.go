@@ -34,6 +34,8 @@ func (c *classifier) write(name string, s scope) {
 	}
 	for _, p := range final {
 		switch {
+		case oneOf(p, "/dev/stdin /dev/fd/0"), c.crossed && isStream(p) && !oneOf(p, "/dev/null /dev/zero"):
+			c.find(confinable, "writes to %s, which may be a file that it reads", p) // Linux opens that file anew
 		case isStream(p) && !isMarked(p):
 		case isSocketPath(p):
 			c.useNetwork(p)
