@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -93,6 +95,31 @@ func TestHookAnswers(t *testing.T) {
 		}
 	}
 	textHas(t, fmt.Sprint(lastShellLine(home)["facts"]), "client_session:s1", "sub_agent:helper7")
+}
+
+// A file tool runs in the client, where no sandbox keeps /tmp private or a file read-only.
+func TestAFileToolWritesUnaskedOnlyWhatACommandCouldChange(t *testing.T) {
+	t.Parallel()
+	home := shellHome(t, "confined")
+	home.WriteFile(".git/config", "[core]\n\thooksPath = scripts/hooks\n[include]\n\tpath = ../team.cfg\n")
+	elsewhere := filepath.Join(testenv.TempDir(t), "new")
+	program, err := os.ReadFile(testenv.Binary(t))
+	own := home.WriteFile("bin/procura", string(program))
+	if err := errors.Join(err, os.Chmod(own, 0o755), os.Symlink(elsewhere, filepath.Join(home.Dir, "link"))); err != nil {
+		t.Fatal(err)
+	}
+	const outside, later = "outside the project", "run later"
+	for file, why := range map[string]string{
+		elsewhere: outside, "link": outside, "scripts/hooks/pre-push": later, "team.cfg": later, "lib/.git/config": later, own: later,
+		"scripts/build.sh": `"allow"`,
+	} {
+		request, _ := json.Marshal(hookInput{"cwd": home.Dir, "tool_name": "Write", "tool_input": hookInput{"file_path": file}})
+		cmd := home.Command(own, "hook", "claude")
+		cmd.Stdin = bytes.NewReader(request)
+		if answer := testenv.Must(t, cmd); !strings.Contains(answer, why) || strings.Contains(answer, `"ask"`) == (why == `"allow"`) {
+			t.Errorf("%s: want %s, got %s", file, why, answer)
+		}
+	}
 }
 
 func TestAnApprovedWriteCoversItsContent(t *testing.T) {

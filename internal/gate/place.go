@@ -45,7 +45,11 @@ func (p Place) Files(names []string, write bool, s policy.Shell) action.ShellArg
 	var worst shell.Verdict
 	files := make([]string, len(names))
 	for i, name := range names {
-		if v := shell.ClassifyFile(name, write, env); i == 0 || gravity(v) > gravity(worst) {
+		v := shell.ClassifyFile(name, write, env)
+		if v.Confinable && s.Approval == policy.Confined && !sandbox.Inside() {
+			v = withNoSandbox(v, env.Project)
+		}
+		if i == 0 || gravity(v) > gravity(worst) {
 			worst = v
 		}
 		files[i] = p.Abs(name)
@@ -53,6 +57,18 @@ func (p Place) Files(names []string, write bool, s policy.Shell) action.ShellArg
 	args := argsOf(worst, env, s)
 	args.Files = files
 	return args
+}
+
+// withNoSandbox takes back a verdict that relies on a sandbox, as one about /tmp does. A file tool has none.
+func withNoSandbox(v shell.Verdict, dir string) shell.Verdict {
+	project := sandbox.Project{Dir: dir}
+	for _, path := range v.Paths {
+		if why := project.Unwritable(path); why != "" {
+			v.Confinable, v.Reason = false, v.Reason+", "+why
+			break
+		}
+	}
+	return v
 }
 
 // Abs returns the path that a file tool means by name.

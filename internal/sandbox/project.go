@@ -89,6 +89,21 @@ func (p Project) Spec(environ []string) (Spec, error) {
 // HoldsHome reports whether the home folder lies in the project, which then cannot be writable.
 func (p *Project) HoldsHome() bool { return within(resolve(p.Home), resolve(p.Dir)) }
 
+// Unwritable says why a command in the project's sandbox could not leave a change to a file, or returns "".
+// It is for what writes with no sandbox, and leaves out the names that [shell.ClassifyFile] knows.
+func (p *Project) Unwritable(name string) (why string) {
+	dir, name := resolve(p.Dir), resolve(name)
+	if !within(name, dir) {
+		return "outside the project"
+	}
+	later := slices.Concat(findRepository(dir).runsLater(), ownBinary())
+	if slices.ContainsFunc(later, func(file string) bool { return within(name, resolve(file)) }) ||
+		slices.Contains(strings.Split(strings.ToLower(name[len(dir):]), string(filepath.Separator)), ".git") {
+		return "which decides what other tools run later"
+	}
+	return ""
+}
+
 // resolve frees Dir and Home of links, and refuses a project that would lay the whole account open.
 func (p *Project) resolve() error {
 	if !filepath.IsAbs(p.Dir) || !filepath.IsAbs(p.Home) {
