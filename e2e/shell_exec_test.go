@@ -53,6 +53,8 @@ func TestExecTellsItsRefusalsApart(t *testing.T) {
 	filesAbsent(t, home, "note.txt")
 	exitsWith(t, home.Run("exec", "--approval", "confined", write), 126, "the owner's policy, dangerous, is stricter")
 	exitsWith(t, home.Run("exec", "ls", "x"), 2, "one quoted string")
+	exitsWith(t, home.Run("exec", "ls", "-l"), 2, "one quoted string")
+	exitsWith(t, home.Run("check", "git", "log", "--oneline"), 2, "one quoted string")
 }
 
 func TestExecRunsWhatIsFreeOrApproved(t *testing.T) {

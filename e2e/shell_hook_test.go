@@ -173,6 +173,7 @@ func TestARewrittenCommandCarriesNoAuthority(t *testing.T) {
 	}
 	run := func(command string) testenv.Result { return testenv.Run(t, home.Command("bash", "-c", command)) }
 
+	textHas(t, bash("claude", "ls").Reason, "Procura: it goes through procura exec")
 	allowed := bash("codex", "touch one two").Command
 	exitsWith(t, run(allowed), 0)
 	exitsWith(t, run(strings.Replace(allowed, "touch one", "rm one", 1)), 126, "approval_required")

@@ -57,6 +57,7 @@ func (a *app) checkCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().Var((*approvalFlag)(&c.Approval), "approval", "answer as if this were the owner's policy")
+	cmd.SetFlagErrorFunc(flagOfCommand)
 	cmd.Flags().BoolVar(&lines, "jsonl", false, `read lines of {"command","cwd"} from the standard input, and answer each`)
 	return cmd
 }

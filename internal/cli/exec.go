@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/procura/procura/internal/action"
 	"github.com/procura/procura/internal/gate"
@@ -43,14 +45,27 @@ func (a *app) execCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&c.Unconfined, "unconfined", false, "run outside the sandbox; this always asks")
 	cmd.Flags().BoolVar(&byID, "by-id", false, "do not ask here: refuse with an id for procura approve")
 	addHookFlags(cmd, &c)
+	cmd.SetFlagErrorFunc(flagOfCommand)
 	return cmd
 }
 
 func oneCommand(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 {
-		return fmt.Errorf("give the command as one quoted string: %s 'ls -l'", cmd.CommandPath())
+		return errUnquoted(cmd)
 	}
 	return nil
+}
+
+// flagOfCommand explains an unknown flag that follows a word, as in `exec ls -l`.
+func flagOfCommand(cmd *cobra.Command, err error) error {
+	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && cmd.Flags().NArg() > 0 {
+		return fmt.Errorf("%w; %w", err, errUnquoted(cmd))
+	}
+	return err
+}
+
+func errUnquoted(cmd *cobra.Command) error {
+	return fmt.Errorf("give the command as one quoted string: %s 'ls -l'", cmd.CommandPath())
 }
 
 // addHookFlags adds what a hook passes on when it rewrites a command. None of

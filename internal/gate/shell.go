@@ -106,7 +106,7 @@ func (g *Gate) Advise(ctx context.Context, c Caller, p *Proposal) (*Advice, erro
 	t, err := g.try(ctx, c, p.action())
 	switch {
 	case errors.Is(err, errPreviewed):
-		return &Advice{Verdict: action.Allow, Reason: "it goes through procura exec"}, nil
+		return &Advice{Verdict: action.Allow, Reason: "goes through procura exec"}, nil
 	case err != nil:
 		return nil, err
 	case t.decision.Verdict == action.Deny, t.decision.Verdict == action.Ask && !p.ClientAsks:
