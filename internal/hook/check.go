@@ -2,7 +2,10 @@ package hook
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -26,7 +29,39 @@ func (s Setup) Check(project string) (installed bool, err error) {
 	if changed := d.changed(); len(changed) > 0 {
 		return true, fmt.Errorf("%s is out of date, or names another program: procura setup %s", changed[0].path, s.Client)
 	}
+	if err := s.passedOver(text); err != nil {
+		return true, fmt.Errorf("%s skips all of %s, and so the hook: %w", s.Client, s.hookFile(), err)
+	}
 	return true, s.switchedOff(project)
+}
+
+// passedOver reads the hook's file as strictly as the clients that carry on without
+// one that they cannot read. Gemini CLI refuses to start instead.
+func (s Setup) passedOver(text []byte) error {
+	if s.Client != Claude && s.Client != Codex {
+		return nil
+	}
+	parsed, err := hujson.Parse(text)
+	if err != nil {
+		return err
+	}
+	if !parsed.IsStandard() {
+		return errors.New("take out its comments, and any comma before a } or ]")
+	}
+	if s.Client == Claude {
+		return nil
+	}
+	if saved, err := os.ReadFile(s.hookFile()); err != nil || !bytes.Equal(saved, text) {
+		return cmp.Or(err, errors.New("save it as UTF-8 with no byte order mark"))
+	}
+	var known struct {
+		Description any `json:"description"`
+		Hooks       any `json:"hooks"`
+	}
+	if err := json.Unmarshal(text, &known, json.RejectUnknownMembers(true)); err != nil {
+		return fmt.Errorf(`it may hold only "description" and "hooks", and no name twice: %w`, err)
+	}
+	return nil
 }
 
 // switches are the settings with which a client runs no hooks, or not this one.

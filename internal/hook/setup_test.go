@@ -129,3 +129,32 @@ func TestRemoveKeepsTheTrustOfLaterCodexHooks(t *testing.T) {
 		t.Errorf("the other hook has moved: %+v", groups)
 	}
 }
+
+// Each case was tried on the real client, which ran a command unchecked in those that want a fix.
+func TestAHookInAFileThatItsClientSkipsIsNotActive(t *testing.T) {
+	for _, c := range []struct {
+		client        Client
+		old, new, fix string
+	}{
+		{Claude, "{", "// mine\n{", "comments"},
+		{Claude, "]", ",]", "comma"},
+		{Claude, "{", "\ufeff{", ""},
+		{Claude, "{", `{"remarks": "// mine",`, ""},
+		{Codex, "{", "// mine\n{", "comments"},
+		{Codex, "{", "\ufeff{", "byte order mark"},
+		{Codex, "{", `{"$schema": "x",`, "$schema"},
+		{Codex, "{", `{"hooks": {},`, "twice"},
+		{Codex, "{", `{"description": "mine",`, ""},
+		{Gemini, "{", "// mine\n{", ""},
+	} {
+		s := newSetup(t, c.client, nil)
+		s.mustApply(t, false)
+		text := strings.Replace(s.text(filepath.Base(s.hookFile())), c.old, c.new, 1)
+		if err := os.WriteFile(s.hookFile(), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := s.Check(s.Home); (err == nil) != (c.fix == "") || err != nil && !strings.Contains(err.Error(), c.fix) {
+			t.Errorf("%s with %q: got %v, want %q", c.client, c.new, err, c.fix)
+		}
+	}
+}
