@@ -156,3 +156,28 @@ func TestCallsInsideExecInsideRun(t *testing.T) {
 		"--scope", "shell:exec", "--scope", "api:items", "--scope", "api:add")...)
 	runShows(t, r, signedReply, "out_of_scope", "approval_required")
 }
+
+func TestARequestInsideExecWaitsForTheUser(t *testing.T) {
+	eachCaller(t, "confined", func(t *testing.T, owner, agent *testenv.Account, token string) {
+		p := agent.Start("exec", "procura request --scope api:other --why needed --wait && procura get api /other")
+		if token != "" { // the local grant holds it already
+			id := p.WaitFor(`(apr_\w+)\s`)
+			agent.WriteFile("try.sh", `env -u PROCURA_TOKEN -u PROCURA_URL procura approve `+id+`; procura get api /other`)
+			runShows(t, agent.Run("exec", "sh try.sh"), "one of the owner's commands", "out_of_scope")
+			textHas(t, owner.Approve(id), "api:other")
+		}
+		exitsWith(t, p.Wait(), 0, signedReply)
+	})
+}
+
+func TestAFreezeOrARevocationCutsCallsInsideExec(t *testing.T) {
+	eachCaller(t, "confined", func(t *testing.T, owner, agent *testenv.Account, _ string) {
+		agent.WriteFile("loop.sh", "while :; do procura get api /items; sleep 0.1; done")
+		p := agent.Start("exec", "sh loop.sh")
+		p.WaitFor("signed")
+		owner.Must("freeze", "--service", "api")
+		p.WaitFor("frozen all actions on api")
+		owner.Must("revoke", fmt.Sprint(lastShellLine(owner)["credential_id"]))
+		exitsWith(t, p.Wait(), 126, "the command was stopped", "grant_revoked")
+	})
+}

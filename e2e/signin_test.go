@@ -111,6 +111,13 @@ services:
 	want(3, "invalid_token", laptop.WithToken("").Run("get", "api", "/items"))
 
 	if sandbox.Available() == nil {
+		inside := laptop.Run("exec", `procura get api /items | cat; procura post api /items; true`)
+		want(0, "the team", inside)
+		want(0, gate+"/console/#/approvals/apr_", inside)
+		if l := last(); l["tool"] != "add" || l["user_id"] != user || l["credential_id"] != first["credential_id"] {
+			t.Fatalf("a call inside exec left %v: %s", l, inside)
+		}
+
 		r := laptop.Run("run", "--agent", "helper", "--ttl", "5s", "--", "sh", "-c", `sleep 5; until "$0" get api /items || [ $((n += 1)) -gt 30 ]; do sleep 1; done; env; cat "$1"/* "$2"`, testenv.Binary(t), laptop.State, laptop.KeyFile)
 		key, err := os.ReadFile(laptop.KeyFile)
 		if want(1, "the team", r); err != nil || strings.Contains(r.Stdout, "prs_") || strings.Contains(r.Stdout, "SQLite") || strings.Contains(r.Stdout, strings.TrimSpace(string(key))) {
