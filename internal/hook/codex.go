@@ -104,6 +104,23 @@ func withoutTable(text []byte, header string) []byte {
 	return []byte(strings.Join(kept, ""))
 }
 
+// otherKeys returns the lines of a table that set what ours, a header and its lines, do not.
+func otherKeys(text []byte, ours []string) (lines []string) {
+	inside, other := false, false
+	for line := range strings.Lines(string(text)) {
+		bare := strings.TrimSpace(line)
+		if strings.HasPrefix(bare, "[") {
+			inside, other = strings.HasPrefix(bare, ours[0]), false
+		} else if key, _, found := strings.Cut(bare, "="); found && !strings.ContainsAny(key, `"'#`) { // or else a value goes on
+			other = !slices.ContainsFunc(ours, func(our string) bool { return strings.HasPrefix(our, strings.TrimSpace(key)+" =") })
+		}
+		if inside && other && bare != "" && bare[0] != '#' {
+			lines = append(lines, strings.TrimRight(line, "\r\n"))
+		}
+	}
+	return lines
+}
+
 func (s Setup) editCodexServer(text []byte) ([]byte, error) {
 	const header = "[mcp_servers." + serverName + "]"
 	command, err := json.Marshal(s.Binary) // a JSON string is a TOML string
@@ -117,8 +134,13 @@ func (s Setup) editCodexServer(text []byte) ([]byte, error) {
 	if !s.Remove && !slices.ContainsFunc(lines, func(line string) bool { return !bytes.Contains(text, []byte(line)) }) {
 		return text, nil
 	}
-	if text = withoutTable(text, header); !s.Remove {
-		text = withTable(text, lines...)
+	if s.Remove { // Codex does not start if a table under the server's is left
+		text = withoutTable(withoutTable(text, header), "[mcp_servers."+serverName+".")
+	} else {
+		if added := otherKeys(text, lines); !slices.ContainsFunc(added, func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "url") }) {
+			lines = append(lines, added...) // a URL's settings do not fit a program
+		}
+		text = withTable(withoutTable(text, header), lines...)
 	}
 	if toml.Unmarshal(text, new(object)) != nil {
 		return nil, errors.New("correct its TOML first, and write each of its mcp_servers as a table of its own")

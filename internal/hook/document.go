@@ -171,6 +171,20 @@ func memberOf(v hujson.Value, name string) hujson.Value {
 	return hujson.Value{Value: hujson.Literal("null")}
 }
 
+// membersOf returns the members of an object, and none of anything else.
+func membersOf(v hujson.Value) object {
+	members := object{}
+	if o, ok := v.Value.(*hujson.Object); ok {
+		for _, m := range o.Members {
+			value := m.Value.Clone()
+			value.Standardize()
+			name, _ := m.Name.Value.(hujson.Literal)
+			members[name.String()] = jsontext.Value(value.Pack())
+		}
+	}
+	return members
+}
+
 // replace leaves a part that already means the same as it is, however it is laid out.
 func (d *document) replace(part *hujson.Value, value any, depth int) (err error) {
 	if !sameJSON(*part, value) {

@@ -2,6 +2,7 @@ package hook
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -43,24 +44,25 @@ func serverVariables(forGemini bool) map[string]string {
 
 // editServer registers `procura mcp` with the client.
 func (s Setup) editServer(d *draft) error {
-	file, list := s.hookFile(), "mcpServers"
-	entry := object{"command": s.Binary, "args": []string{"mcp"}, "env": serverVariables(s.Client == Gemini)}
+	file, list, env := s.hookFile(), "mcpServers", "env"
+	ours := object{"command": s.Binary, "args": []string{"mcp"}}
 	switch s.Client {
 	case Codex:
 		return d.edit(s.codexConfig(), s.editCodexServer)
 	case Claude:
 		file = filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), s.Home), ".claude.json")
 	case OpenCode:
-		file, list = filepath.Join(s.Dir(), "opencode.json"), "mcp"
+		file, list, env = filepath.Join(s.Dir(), "opencode.json"), "mcp", "environment"
 		if _, err := os.Stat(file + "c"); err == nil {
 			file += "c"
 		}
-		entry = object{"type": "local", "command": []string{s.Binary, "mcp"}, "environment": serverVariables(false)}
+		ours = object{"type": "local", "command": []string{s.Binary, "mcp"}}
 	}
 	return d.edit(file, func(text []byte) ([]byte, error) {
 		return editJSON(text, func(doc *document) error {
 			if !s.Remove {
-				return doc.setMember(list, serverName, entry)
+				old := memberOf(memberOf(hujson.Value{Value: doc.root}, list), serverName)
+				return doc.setMember(list, serverName, s.merged(old, ours, env))
 			}
 			servers, err := child[*hujson.Object](doc, doc.root, 1, list, nil)
 			if servers != nil && indexOf(servers, serverName) >= 0 {
@@ -71,4 +73,21 @@ func (s Setup) editServer(d *draft) error {
 			return err
 		})
 	})
+}
+
+// merged keeps what the person has added to the server's entry, whose variables
+// are under env. Without a token that they gave it, it would call as them.
+func (s Setup) merged(old hujson.Value, ours object, env string) object {
+	entry, variables := membersOf(old), membersOf(memberOf(old, env))
+	if entry["command"] == nil { // a URL's settings do not fit a program
+		clear(entry)
+	}
+	delete(variables, "PROCURA_HOME")
+	delete(variables, "PROCURA_KEY_FILE")
+	for name, value := range serverVariables(s.Client == Gemini) {
+		variables[name] = value
+	}
+	maps.Copy(entry, ours)
+	entry[env] = variables
+	return entry
 }

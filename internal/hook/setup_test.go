@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -155,6 +156,45 @@ func TestAHookInAFileThatItsClientSkipsIsNotActive(t *testing.T) {
 		}
 		if _, err := s.Check(s.Home); (err == nil) != (c.fix == "") || err != nil && !strings.Contains(err.Error(), c.fix) {
 			t.Errorf("%s with %q: got %v, want %q", c.client, c.new, err, c.fix)
+		}
+	}
+}
+
+func TestSetupAgainKeepsWhatWasAddedToItsServer(t *testing.T) {
+	const inJSON = `"trust": true, "%s": {"PROCURA_TOKEN": "narrow", "PROCURA_HOME": "/old"}`
+	for _, c := range []struct {
+		client     Client
+		file, text string
+	}{
+		{Gemini, "settings.json", `{"mcpServers": {"procura": {"command": "/old", ` + fmt.Sprintf(inJSON, "env") + `}}}`},
+		{OpenCode, "opencode.json", `{"mcp": {"procura": {"command": ["/old"], ` + fmt.Sprintf(inJSON, "environment") + `}}}`},
+		{Codex, "config.toml", "[mcp_servers.procura]\ncommand = '/old'\nargs = [\n  '/old',\n]\ndisabled_tools = [\n  'trust',\n]\n\n" +
+			"[mcp_servers.procura.env]\nPROCURA_TOKEN = 'narrow'\n"},
+	} {
+		s := newSetup(t, c.client, map[string]string{c.file: c.text})
+		t.Setenv("PROCURA_HOME", "")
+		s.mustApply(t, false)
+		if text := s.text(c.file); !strings.Contains(text, "trust'") && !strings.Contains(text, `trust"`) || !strings.Contains(text, "narrow") || strings.Contains(text, "/old") {
+			t.Errorf("%s after setup:\n%s", c.client, text)
+		}
+		if changed := s.mustApply(t, false); len(changed) > 0 {
+			t.Errorf("the second setup changed %v", changed)
+		}
+		// Codex does not start with a part of a server.
+		if s.mustApply(t, true); strings.Contains(s.text(c.file), "procura") {
+			t.Errorf("%s after --remove:\n%s", c.client, s.text(c.file))
+		}
+	}
+}
+
+func TestSetupMixesNoURLIntoItsServer(t *testing.T) {
+	for client, c := range map[Client][2]string{
+		Gemini: {"settings.json", `{"mcpServers": {"procura": {"url": "http://old"}}}`},
+		Codex:  {"config.toml", "[mcp_servers.procura]\nurl = 'http://old'\n"},
+	} {
+		s := newSetup(t, client, map[string]string{c[0]: c[1]})
+		if s.mustApply(t, false); strings.Contains(s.text(c[0]), "http://old") {
+			t.Errorf("%s after setup:\n%s", client, s.text(c[0]))
 		}
 	}
 }
