@@ -21,9 +21,13 @@ func (c *classifier) output(v *invocation, s scope) []string {
 	case oneOf(name, "grep egrep fgrep rg"):
 		return c.searchOutput(v, s)
 	case oneOf(name, "cut awk"):
-		return firstField(v, s)
+		return leadingField(v, s)
 	case name == "tr" && len(v.options) == 0 && slices.Equal(v.operands, []string{`\n`, `\0`}) && !slices.ContainsFunc(s.stdin, func(line string) bool { return !strings.Contains(line, deep) }):
 		return s.stdin // a listing, made ready for xargs -0
+	case name == "tr" && len(v.options) == 0 && len(v.operands) == 2 && oneOf(v.operands[0], ": ,") && s.stdin != nil && !slices.ContainsFunc(s.stdin, isMarked):
+		if to := strings.Replace(v.operands[1], `\n`, "\n", 1); to == " " || to == "\n" { // a list such as $PATH, taken apart
+			return mapped(s.stdin, func(line string) string { return translate(line, v.operands[0], to) })
+		}
 	case name == "tr" && v.uses("-d") && slices.Equal(s.stdin, []string{number}):
 		return s.stdin
 	}
@@ -75,7 +79,7 @@ func (c *classifier) namedOutput(v *invocation, s scope) []string {
 		return pathOutput(v, first, s)
 	case "ls":
 		switch {
-		case !v.usesOnly("-1 -t -r -S -d"):
+		case !v.usesOnly("-1 -t -r -S -U -v -d"):
 		case !v.uses("-d") && (first == "" || single && !isMarked(first)):
 			c.noteListed([]string{cmp.Or(first, ".") + "/" + star}, s)
 			return union([]string{star}, v.operands)

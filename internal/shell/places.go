@@ -27,7 +27,7 @@ func (c *classifier) where() *places {
 	}
 	n := names()
 	w := &places{home: both(c.env.Home), state: both(c.env.State...), temp: both(c.env.Temp, "/tmp", "/var/tmp")}
-	w.credentials = append([]string{"/proc/kcore", "/dev/mem", "/dev/input"}, n.systemCredentials...)
+	w.credentials = append([]string{"/dev/mem", "/dev/input"}, n.systemCredentials...)
 	w.keychains = []string{"/Library/Keychains"}
 	for _, home := range w.home {
 		w.keychains = append(w.keychains, inHome(home, c.env.Getenv, n.keychains)...)

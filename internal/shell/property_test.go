@@ -32,7 +32,7 @@ var grammar = map[string][]string{
 	},
 	"cmd":      {"«program» «file»", "«program» «file»", "«program» «arg» «file»", "«wrapper» «program» «file»", "find . «primary» «primary»"},
 	"wrapper":  {"env", "env LC_ALL=C", "command", "timeout 20", "nice"},
-	"redirect": {"2>/dev/null", "2>&1", ">/dev/null", "< a.txt", "> out", ">> a.txt", ">& out", "<> out", "2> out", ">&2"},
+	"redirect": {"2>/dev/null", "2>&1", ">/dev/null", "< a.txt", "> out", ">> a.txt", ">& out", "<> out", "2> out", ">&2", "< a.txt > /dev/stdin", "3< a.txt > /dev/fd/3"},
 	"file":     {"a.txt", "a.txt", "b.txt", "./a.txt", "*.txt", "{a,b}.txt", "$f", `"$f"`, "$(ls *.txt)", "$(echo «arg»)"},
 	"arg":      {"«file»", "«file»", "out", "-n", "-u", "-c", "-i", "-o", "-oout", "--output=out", "--out=out", "--", "'-o out'", "''"},
 	"primary":  {"-type f", "-name a.txt", "-print", "-o", "-ls", "-delete", "-fprint out", "-exec «program» {} +", "-exec «program» {} \\;"},

@@ -67,7 +67,7 @@ func (c *classifier) isCredential(p string) bool {
 		process := isMarked(segments[0]) || isCount("-"+segments[0]) || strings.HasSuffix(segments[0], "self")
 		return process && slices.ContainsFunc(segments[1:], private)
 	}
-	return aimsAtCredential(base) && !c.isDir(p) // a folder named .env is a Python environment
+	return path.Dir(p) == "/proc" && matchName(base, "kcore") || aimsAtCredential(base) && !c.isDir(p) // a folder named .env is a Python environment
 }
 
 // aimsAtCredential reports whether a name or a pattern spells out a credential:

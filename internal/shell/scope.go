@@ -61,7 +61,11 @@ func widen(before, after scope) (scope, bool) {
 		after.dirs = union(after.dirs, []string{unknown})
 	}
 	for name, values := range after.vars {
-		if grew(before.vars[name], values) {
+		switch old := before.vars[name]; {
+		case !grew(old, values):
+		case slices.Equal(union(old, []string{number}), values): // a counter, which can grow no further
+			changed = true
+		default:
 			after, changed = after.with(name, union(values, []string{unknown})...), true
 		}
 	}

@@ -95,7 +95,8 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 			c.useNetwork(arg)
 		}
 	case "pager": // less takes commands as +COMMAND
-		if c.read(arg, s); strings.HasPrefix(arg, "+") && !oneOf(arg, "+G +F") && !isCount(arg) {
+		searches := strings.HasPrefix(arg, "+/") && isName(translate(arg[2:], " .-^", "_"))
+		if c.read(arg, s); strings.HasPrefix(arg, "+") && !oneOf(arg, "+G +F") && !isCount(arg) && !searches {
 			v.distrust(arg)
 		}
 	case "keys": // less types this value, and reads more flags after a "$" in it; to more it is a file
@@ -114,8 +115,12 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 // toolArgument judges the roles that belong to developers' tools. Any other role is an effect.
 func (c *classifier) toolArgument(role, arg string, v *invocation, s scope) {
 	switch role {
-	case "package": // rpm expands macros in a file's name, and fetches an address
-		if isOpaque(arg) || strings.ContainsAny(arg, "%:") {
+	case "package": // rpm expands macros in a file's name, also one that NAME.rpm lists, and fetches an address
+		if isOpaque(arg) || strings.ContainsAny(arg, "%:") || strings.HasSuffix(arg, ".rpm") {
+			v.distrust(arg)
+		}
+	case "rpmformat": // its :expand runs macros
+		if isOpaque(arg) || strings.Contains(arg, "expand") {
 			v.distrust(arg)
 		}
 	case "formula": // brew runs one that is named by its file, and fetches one of another tap

@@ -73,9 +73,8 @@ func (c *classifier) parameter(p *syntax.ParamExp, s scope) []string {
 		values = []string{unknown}
 	}
 	if p.Repl != nil {
-		c.whole(p.Repl.Orig, s)
-		c.whole(p.Repl.With, s)
-		values = []string{unknown}
+		from, to := c.whole(p.Repl.Orig, s), c.whole(p.Repl.With, s)
+		values = mapped(values, func(v string) string { return replaced(v, from, to, p.Repl.All) })
 	}
 	if p.Exp != nil {
 		values = c.operate(name, values, p.Exp, s)
@@ -149,6 +148,17 @@ func trimmed(v string, patterns []string, op syntax.ParExpOperator) string {
 		return rest
 	}
 	return unknown
+}
+
+// replaced follows ${v/from/to} and ${v//from/to}, where all three are plain text.
+func replaced(v string, from, to []string, all bool) string {
+	if len(from) != 1 || len(to) != 1 || from[0] == "" || isMarked(v+from[0]+to[0]) || strings.ContainsAny(from[0]+to[0], `*?[(#%&~\`) || strings.Contains(v, gap) {
+		return unknown
+	}
+	if all {
+		return strings.ReplaceAll(v, from[0], to[0])
+	}
+	return strings.Replace(v, from[0], to[0], 1)
 }
 
 // evaluates notes a place where bash treats text as code: a value such as

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -141,10 +142,13 @@ func (c *classifier) doubleQuoted(part *syntax.DblQuoted, s scope) []string {
 
 // splitValue applies field splitting and globbing to an unquoted expansion.
 func splitValue(v string, s scope) string {
-	if _, changed := s.vars["IFS"]; changed && v != number {
-		return spread
+	switch ifs, changed := s.vars["IFS"]; {
+	case !changed || v == number:
+		return globbed(translate(v, opaque+" \t\n", spread, spread, token+gap+spread, gap))
+	case slices.Equal(ifs, []string{"\n"}) && !hasHole(v), slices.Equal(ifs, []string{":"}) && !isMarked(v) && !slices.Contains(strings.Split(v, ":"), ""):
+		return globbed(translate(v, ifs[0], gap))
 	}
-	return globbed(translate(v, opaque+" \t\n", spread, spread, token+gap+spread, gap))
+	return spread
 }
 
 func (c *classifier) tilde(text string, s scope) []string {
