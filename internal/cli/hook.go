@@ -48,11 +48,11 @@ func (a *app) hookCommand() *cobra.Command {
 		Short:   "Answer a coding agent's tool call; setup installs this",
 		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"ls"}}' | procura hook claude`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			deadline := time.AfterFunc(hookDeadline, func() {
+			// It is never stopped: a client waits for the process to end, not for its answer.
+			time.AfterFunc(hookDeadline, func() {
 				a.notef("procura: no decision within %s. %s", hookDeadline, hook.Failed)
 				os.Exit(int(exitHookFailed))
 			})
-			defer deadline.Stop()
 			if err := a.hook(cmd.Context(), hook.Client(args[0])); err != nil {
 				a.notef("procura: %v. %s", err, hook.Failed)
 				return exitHookFailed
