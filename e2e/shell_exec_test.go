@@ -279,3 +279,8 @@ func TestEverydayToolsWorkConfined(t *testing.T) {
 		})
 	}
 }
+
+func TestACallIsFreeButNotCalledARead(t *testing.T) {
+	t.Parallel()
+	textHas(t, testenv.Home(t).Must("check", "ls && procura post shop /returns"), `"class":"free"`, "which the gate decides")
+}

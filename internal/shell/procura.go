@@ -34,6 +34,9 @@ func (c *classifier) procura(args []string, s scope) {
 // procuraCall judges the files of a call, which the gate does not: the one that
 // its body comes from, and the one that its reply goes to.
 func (c *classifier) procuraCall(args []string, s scope) {
+	if c.level == reads {
+		c.reason = "makes a call, which the gate decides by itself"
+	}
 	for i, arg := range args[1:] {
 		if _, file, ok := strings.Cut(arg, "@"); ok && !strings.HasPrefix(arg, "{") {
 			c.mention(file, s)
