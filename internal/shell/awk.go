@@ -99,6 +99,7 @@ func (c *classifier) awkSymbol(p *awkProgram, s scope) bool {
 	case '#':
 		p.until("\n")
 		p.last = last
+		return !p.numbered
 	case '\\':
 		p.last = last
 		return p.take("\n")

@@ -6,6 +6,8 @@ import "strings"
 type cursor struct {
 	rest string
 	wild int // wildcards not yet seen inside a string or a regular expression
+	// numbered says that it holds a program's numbers, which may be on several lines.
+	numbered bool
 }
 
 func (p *cursor) skip(chars string) { p.rest = strings.TrimLeft(p.rest, chars) }
@@ -36,6 +38,9 @@ func (p *cursor) until(chars string) string {
 // delimited skips past the closing delimiter of a string or a regular
 // expression. In the latter a delimiter inside [...] does not count.
 func (p *cursor) delimited(end byte, regexp bool) bool {
+	if p.numbered && strings.IndexByte("0123456789.-", end) >= 0 { // a number could end it
+		return false
+	}
 	for p.rest != "" {
 		switch b := p.next(); {
 		case b == end:
@@ -73,10 +78,11 @@ func (p *cursor) bracket() bool {
 // known. A wildcard in it was typed as part of the program, unless files have been
 // listed: then it may be a name, which must be plain, and lie where it is only text.
 func (c *classifier) embedded(text string, s scope) (p *cursor, known bool) {
+	numbered := strings.Contains(text, number) && !c.guessing
 	text = translate(text, number, "1")
 	known = !hasHole(text) && !strings.ContainsAny(text, deep+deepVisible)
 	if !isWild(text) || c.listed == nil {
-		return &cursor{rest: literal(text)}, known
+		return &cursor{rest: literal(text), numbered: numbered}, known
 	}
-	return &cursor{text, len(text) - len(translate(text, wildcards, ""))}, known && c.listsPlainNames(s)
+	return &cursor{text, len(text) - len(translate(text, wildcards, "")), numbered}, known && c.listsPlainNames(s)
 }

@@ -162,6 +162,9 @@ func (v *invocation) use(name string, f flag, value string, attached bool, rest 
 			v.distrust(name)
 		}
 	}
+	if i := strings.IndexAny(value, number+token); i >= 0 && oneOf(v.role(0), "awk jq yq") && strings.Trim(value[i:], number+token+"-:.") != "" {
+		v.distrust(value) // after a second number, the rest would be the program
+	}
 	v.options = append(v.options, option{name, f.role, value})
 	v.marks = union(v.marks, f.marks)
 	switch {

@@ -4,7 +4,7 @@ import "strings"
 
 // jq looks for the ways in which a filter of jq or yq reaches beyond its input.
 func (c *classifier) jq(filter string) {
-	if isOpaque(filter) {
+	if strings.ContainsAny(filter, opaque+token) {
 		c.find(confinable, "runs a filter that is known only when it runs")
 	}
 	code := jqCode(filter)

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -12,6 +13,29 @@ func (c *classifier) program(name string, args []string, s scope) []string {
 	if e == nil {
 		e = &entry{form: form{effect: "unknown"}}
 	}
+	out := c.invoke(name, e, args, s)
+	if len(e.roles) > 1 && e.roles[1] == "read" && c.level == reads && !c.guessing { // its first operand is a script or a pattern
+		for _, fewer := range c.withHolesEmpty(args) {
+			c.invoke(name, e, fewer, s)
+		}
+	}
+	return out
+}
+
+// withHolesEmpty returns the other forms that arguments take where some of their
+// numbers and tokens are nothing at all, which moves words or joins them.
+func (c *classifier) withHolesEmpty(args []string) (forms [][]string) {
+	texts, rest := []string{""}, strings.Join(mapped(args, func(arg string) string { return cmp.Or(arg, quoted) }), gap)
+	for i := strings.IndexAny(rest, number+token); i >= 0; i = strings.IndexAny(rest, number+token) {
+		texts, rest = c.product(texts, []string{rest[:i+1], rest[:i]}, ""), rest[i+1:]
+	}
+	for _, text := range texts[1:] {
+		forms = append(forms, splitFields(text+rest))
+	}
+	return forms
+}
+
+func (c *classifier) invoke(name string, e *entry, args []string, s scope) []string {
 	v := &invocation{}
 	v.open(name, e)
 	if v.has("bundled") && len(args) > 0 && isName(args[0]) { // tar xzf

@@ -58,7 +58,9 @@ func (c *classifier) argument(role, arg string, v *invocation, s scope) {
 	case "sed":
 		c.sed(arg, s)
 	case "awk":
-		c.awk(arg, s)
+		if c.awk(arg, s); slices.ContainsFunc(v.options, func(o option) bool { return hasHole(o.value) }) {
+			c.mention(arg, s) // a value's second word would be the program, and this a file
+		}
 	case "revision", "checkout", "refspec", "gitconfig", "gitkey", "gitdir":
 		c.gitArgument(role, arg, v, s)
 	default:

@@ -36,7 +36,11 @@ func sedAddress(p *cursor) bool {
 }
 
 func (c *classifier) sedCommand(p *cursor, s scope) bool {
-	switch command := p.next(); command {
+	command := p.next()
+	if p.numbered && strings.IndexByte("#:btTaicrR", command) >= 0 { // a number's second line would be a command
+		return false
+	}
+	switch command {
 	case '{', '}', '=', 'd', 'D', 'g', 'G', 'h', 'H', 'n', 'N', 'p', 'P', 'x', 'z', 'F':
 	case 'l', 'q', 'Q':
 		p.skip(" 0123456789")

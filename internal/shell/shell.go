@@ -95,6 +95,7 @@ func (c *classifier) onlyReads() bool { return c.level == reads && !c.execs && !
 // inheriting judges a command with the variables' real values, and with empty in place of an empty one.
 func inheriting(command string, env Env, empty string) *classifier {
 	c := newClassifier(env)
+	c.guessing = empty != ""
 	c.inherited = func(name string) string { return cmp.Or(unmarked(env.Getenv(name)), empty) }
 	s := c.start().with("0", token)
 	for name := range strings.FieldsSeq(arguments) { // the shell is given no arguments
@@ -144,6 +145,7 @@ type classifier struct {
 
 	inherits  bool                     // it uses a variable or an argument that it did not set
 	inherited func(name string) string // the value of such a variable; nil if it may be anything
+	guessing  bool                     // an empty one stands for one word; another pass judges it as empty
 
 	trusted        bool    // the policy lists the program at hand as free
 	expanded       bool    // its wildcards have been replaced by the names that they match

@@ -25,13 +25,18 @@ func (c *classifier) fields(word *syntax.Word, s scope) [][]string {
 	}
 	variants := make([][]string, len(texts))
 	for i, text := range texts {
-		for field := range strings.SplitSeq(text, gap) {
-			if field != "" {
-				variants[i] = append(variants[i], strings.ReplaceAll(field, quoted, ""))
-			}
-		}
+		variants[i] = splitFields(text)
 	}
 	return variants
+}
+
+func splitFields(text string) (fields []string) {
+	for field := range strings.SplitSeq(text, gap) {
+		if field != "" {
+			fields = append(fields, strings.ReplaceAll(field, quoted, ""))
+		}
+	}
+	return fields
 }
 
 // whole expands a word where the shell neither splits nor globs.
