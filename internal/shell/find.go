@@ -63,7 +63,7 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 			c.find(confinable, "gives find an argument that is known only when it runs")
 		}
 		c.look(args[0], s)
-		f.roots = append(f.roots, cmp.Or(args[0], token)) // an empty name is not the root
+		f.roots = append(f.roots, cmp.Or(args[0], "_")) // an empty name is not the root
 	}
 	if len(f.roots) == 0 {
 		f.roots = []string{"."}
@@ -91,7 +91,7 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 			}
 		case primary.role == "name": // BSD's -f
 			c.look(value, s)
-			f.roots = append(f.roots, cmp.Or(value, token))
+			f.roots = append(f.roots, cmp.Or(value, "_"))
 		case primary.role == "write":
 			if c.write(value, s); arg == "-fprintf" { // its second value could pass for a test, and hide the next word
 				c.find(confinable, "uses find -fprintf, which is not known to only read")
