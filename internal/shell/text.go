@@ -150,6 +150,12 @@ func identifier(s string) string {
 // matchStars matches a pattern whose only wildcard is *. It runs for each file
 // that a recursive search could reach, where path.Match would dominate.
 func matchStars(pattern, name string) bool {
+	// Every file of a project meets dozens of patterns, and nearly always differs at one end.
+	if pattern != "" && name != "" {
+		if first, last := pattern[0], pattern[len(pattern)-1]; first != '*' && first != name[0] || last != '*' && last != name[len(name)-1] {
+			return false
+		}
+	}
 	head, pattern, wild := strings.Cut(pattern, "*")
 	if !wild {
 		return head == name
