@@ -51,7 +51,7 @@ func (f *findCommand) results() (paths []string) {
 
 // findFiles judges find, whose arguments are a small language of their own.
 func (c *classifier) findFiles(args []string, s scope) []string {
-	primaries, f := lookup("find").flags, &findCommand{isDir: func(root string) bool {
+	primaries, f := lookup("find"), &findCommand{isDir: func(root string) bool {
 		p := c.resolve(absolute(root, s)[0])
 		return c.isDir(p) || holdsAny(p, c.where().home) || holdsAny(p, c.where().project) || names().systemFolders.has(p)
 	}}
@@ -73,7 +73,7 @@ func (c *classifier) findFiles(args []string, s scope) []string {
 		if oneOf(arg, "-! -( -) -,") {
 			arg = arg[1:]
 		}
-		primary, listed := primaries[arg]
+		primary, listed := primaries.listed(arg)
 		if primary.role != "" && i+1 < len(args) {
 			i++
 			value = args[i]

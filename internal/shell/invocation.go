@@ -79,7 +79,8 @@ func (v *invocation) parse(args []string) bool {
 		case !ended && arg == "--" && len(v.operands) == 0 && v.subcommand(arg): // the flags after it are another program's
 		case !ended && arg == "--":
 			ended = true
-			v.marks = append(v.marks, v.entry.flags[arg].marks...)
+			f, _ := v.entry.listed(arg)
+			v.marks = append(v.marks, f.marks...)
 		case !ended && isFlag(arg):
 			i += v.parseFlag(arg, args[i+1:])
 		case arg == "" && role == "sed" && v.has("inplace"): // BSD's sed -i ''
@@ -183,7 +184,8 @@ func unbundle(args []string, e *entry) (flags []string) {
 	rest := args[1:]
 	for _, letter := range args[0] {
 		name := "-" + string(letter)
-		if flags = append(flags, name); e.flags[name].role != "" && len(rest) > 0 {
+		flags = append(flags, name)
+		if f, _ := e.listed(name); f.role != "" && len(rest) > 0 {
 			flags, rest = append(flags, rest[0]), rest[1:]
 		}
 	}

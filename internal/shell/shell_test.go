@@ -329,10 +329,9 @@ func TestTablesAreWellFormed(t *testing.T) {
 				t.Errorf("%v has no parent entry", words)
 			}
 		}
-		e := &entry{flags: map[string]flag{}}
-		e.parse(r.body)
+		e := r.entry()
 		effects, roles, marks := []string{e.effect}, slices.Clone(e.roles), slices.Clone(e.traits)
-		for _, f := range e.flags {
+		for _, f := range e.starting("") {
 			roles, marks = append(roles, f.role), append(marks, f.marks...)
 			if f.form != nil {
 				effects, roles = append(effects, f.form.effect), append(roles, f.form.roles...)

@@ -51,7 +51,10 @@ func (c *classifier) statements(text string, s scope) scope {
 		// The parser and bash disagree about these, so part of the command may be hidden.
 		c.find(asks, "holds control characters")
 	}
-	source := shallowReader{strings.NewReader(text)}
+	var source io.Reader = strings.NewReader(text)
+	if len(text) > 1<<10 { // a shorter one cannot go deep, and walking the stack takes longer than parsing it
+		source = shallowReader{source}
+	}
 	for stmt, err := range syntax.NewParser().StmtsSeq(source) {
 		if err != nil {
 			c.find(asks, "does not parse as bash: %s", err.Error())

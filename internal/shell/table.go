@@ -1,25 +1,31 @@
 package shell
 
 import (
-	"embed"
+	_ "embed"
 	"slices"
 	"strings"
 	"sync"
 )
 
-// The format of these tables is described in docs/commands.md.
-//
-//go:embed tables/*.programs
-var programTables embed.FS
+// The format of these tables is described in docs/commands.md. As strings, they are read in place.
+var (
+	//go:embed tables/unix.programs
+	unixTable string
+	//go:embed tables/git.programs
+	gitTable string
+	//go:embed tables/languages.programs
+	languagesTable string
+	//go:embed tables/cloud.programs
+	cloudTable string
+)
 
 // A record is an entry of the tables, cut out but not yet parsed.
 type record struct{ names, body string }
 
-var records = sync.OnceValue(func() (all []record) {
-	files, _ := programTables.ReadDir("tables") // embedded, so it cannot fail
-	for _, file := range files {
-		data, _ := programTables.ReadFile("tables/" + file.Name())
-		text, start, at := string(data), 0, 0
+var records = sync.OnceValue(func() []record {
+	all := make([]record, 0, 1024)
+	for _, text := range []string{unixTable, gitTable, languagesTable, cloudTable} {
+		start, at := 0, 0
 		for line := range strings.Lines(text) {
 			if colon := strings.IndexByte(line, ':'); colon > 0 && line[0] != ' ' && line[0] != '#' {
 				all, start = append(all, record{names: line[:colon]}), at+colon+1
@@ -35,6 +41,9 @@ var records = sync.OnceValue(func() (all []record) {
 // matches reports whether the record is for exactly this program and subcommands.
 func (r record) matches(words []string) bool {
 	rest := r.names
+	if !strings.Contains(rest, words[0]) && !strings.Contains(rest, "*") {
+		return false
+	}
 	for _, word := range words {
 		var choices string
 		choices, rest, _ = strings.Cut(rest, " ")
@@ -63,7 +72,7 @@ type form struct {
 // An entry describes a program or one of its subcommands.
 type entry struct {
 	form
-	flags map[string]flag
+	flags map[string]string // each as it is written; a command uses few of them
 	// traits are the words that start with "+", such as "+open": any flag not
 	// listed is harmless, and takes no value.
 	traits []string
@@ -83,8 +92,12 @@ func lookup(words ...string) *entry {
 	if i < 0 {
 		return nil
 	}
-	e := &entry{flags: map[string]flag{}}
-	e.parse(records()[i].body)
+	return records()[i].entry()
+}
+
+func (r record) entry() *entry {
+	e := &entry{flags: map[string]string{}}
+	e.parse(r.body)
 	return e
 }
 
@@ -92,7 +105,13 @@ func (e *entry) parse(body string) {
 	for word := range strings.FieldsSeq(body) {
 		switch {
 		case word[0] == '-':
-			e.parseFlag(word)
+			names := word
+			if end := strings.IndexAny(word, ">!="); end >= 0 {
+				names = word[:end]
+			}
+			for name := range strings.SplitSeq(strings.TrimSuffix(names, "?"), "|") {
+				e.flags[name] = word
+			}
 		case word[0] == '+':
 			e.traits = append(e.traits, word[1:])
 		case word[0] == '@':
@@ -106,8 +125,9 @@ func (e *entry) parse(body string) {
 	}
 }
 
-func (e *entry) parseFlag(word string) {
-	var f flag
+// listed finds a flag by its exact name.
+func (e *entry) listed(name string) (f flag, ok bool) {
+	word, ok := e.flags[name]
 	word, replacement, replaces := strings.Cut(word, ">")
 	if replaces {
 		parts := strings.Split(replacement, ",")
@@ -118,38 +138,48 @@ func (e *entry) parseFlag(word string) {
 		f.marks = strings.Split(marks, "!")
 	}
 	word, f.attached = strings.CutSuffix(word, "?")
-	word, role, valued := strings.Cut(word, "=")
+	_, role, valued := strings.Cut(word, "=")
 	if f.role = role; valued && role == "" {
 		f.role = "text"
 	}
-	for name := range strings.SplitSeq(word, "|") {
-		e.flags[name] = f
-	}
+	return f, ok
 }
 
 // flag finds a flag by name. Many programs accept a shortened long flag, so
 // that counts as the listed one wherever it makes the verdict stricter.
 func (e *entry) flag(name string) (string, flag, bool) {
-	if f, ok := e.flags[name]; ok {
+	if f, ok := e.listed(name); ok {
 		return name, f, true
 	}
 	best := ""
 	if len(name) > 2 && name[1] == '-' && (e.effect != "free" || slices.Contains(e.traits, "open")) {
-		for full, f := range e.flags {
+		for full, f := range e.starting(name) {
 			strict := f.form == nil && (f.marks != nil || f.role != "" && f.role != "text")
-			if strict && strings.HasPrefix(full, name) && (best == "" || full < best) {
+			if strict && (best == "" || full < best) {
 				best = full
 			}
 		}
 	}
-	return best, e.flags[best], best != ""
+	f, ok := e.listed(best)
+	return best, f, ok
+}
+
+// starting returns the flags whose names start with prefix.
+func (e *entry) starting(prefix string) map[string]flag {
+	found := map[string]flag{}
+	for name := range e.flags {
+		if strings.HasPrefix(name, prefix) {
+			found[name], _ = e.listed(name)
+		}
+	}
+	return found
 }
 
 // shortensValued reports whether a name may stand for a long flag that takes a
 // value, which would then pass for an operand.
 func (e *entry) shortensValued(name string) bool {
-	for full, f := range e.flags {
-		if f.role != "" && len(name) > 2 && strings.HasPrefix(full, name) {
+	for _, f := range e.starting(name) {
+		if f.role != "" && len(name) > 2 {
 			return true
 		}
 	}
