@@ -66,7 +66,8 @@ func (v *invocation) parse(args []string) bool {
 	ended := false
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
-		if len(args) == len(v.words) && i == len(args)-1 && oneOf(arg, "--help --version") && len(v.options)+len(v.operands) == 0 && names().versioned.has(v.words[0]) {
+		last := len(args) == len(v.words) && i == len(args)-1 && len(v.options)+len(v.operands) == 0
+		if last && oneOf(arg, "--help --version") && names().versioned.has(v.words[0]) && (i == 0 || !v.has("passes")) {
 			return false
 		}
 		if !ended && mayBeFlag(arg) && !v.has("open") {

@@ -51,6 +51,9 @@ func (c *classifier) invoke(name string, e *entry, args []string, s scope) []str
 		c.redirected(v, s)
 	}
 	if !work {
+		if len(v.words) > 1 && v.has("git") { // a repository can make a subcommand an alias, and name the viewer of its help
+			c.effect("git", v, s)
+		}
 		return nil
 	}
 	for _, o := range v.options {

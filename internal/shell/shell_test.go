@@ -316,7 +316,7 @@ func TestSharedTables(t *testing.T) {
 
 // A slip in the tables must fail here, and not quietly change a verdict.
 func TestTablesAreWellFormed(t *testing.T) {
-	const traits = "open whole stops ordered leading apart digits bundled target recursive visible hidden follow filter given inplace keep lists interpreter number token lines alters narrows prints mirror sums"
+	const traits = "open whole stops ordered passes leading apart digits bundled target recursive visible hidden follow filter given inplace keep lists interpreter number token lines alters narrows prints mirror sums"
 	for i, r := range records() {
 		if r.names[0] == '@' {
 			continue

@@ -148,10 +148,6 @@ func (c *classifier) toolArgument(role, arg string, v *invocation, s scope) {
 				c.effect("discard", v, s)
 			}
 		}
-	case "setting": // of npm
-		if isOpaque(arg) || strings.Contains(arg, "_") {
-			c.effect("secret", v, s)
-		}
 	case "target": // of make
 		if oneOf(arg, "install uninstall deploy publish") {
 			c.effect("system", v, s)

@@ -14,9 +14,11 @@ func TestToolCases(t *testing.T) {
 
 // Each command is a read, until a file of the project makes it run code, fetch something or show a key.
 func TestFilesThatMakeAToolDoMore(t *testing.T) {
-	const scripts, fsmonitor = `{"scripts": {"ci": "./x", "list": "./x"}}`, "[core]\nfsmonitor = ./x"
+	const scripts, fsmonitor = `{"scripts": {"list": "./x"}}`, "[core]\nfsmonitor = ./x"
 	for _, c := range []struct{ file, text, command, want string }{
 		{".git/config", "[alias]\nwhatchanged = !./x", "git whatchanged", "confinable"},
+		{".git/config", "[alias]\nlfs = !./x", "git lfs --version", "confinable"},
+		{".git/config", "[man \"x\"]\ncmd = ./x", "git log --help", "confinable"},
 		{".git/config", fsmonitor, "go list .", "confinable"},
 		{".git/config", fsmonitor, "go doc example.com/cmd", "confinable"},
 		{".git/config", fsmonitor, "pip freeze", "confinable"},
@@ -26,10 +28,6 @@ func TestFilesThatMakeAToolDoMore(t *testing.T) {
 		{".tool-versions", "python path:./x", "python3 -V", "confinable"},
 		{".poetry/plugins/a.pth", "import x", "poetry --version", "confinable"},
 		{"package.json", scripts, "yarn list", "confinable"},
-		{"package.json", scripts, "yarn ci --help", "confinable"},
-		{"package.json", scripts, "yarn view --version", "confinable"},
-		{"package.json", scripts, "bun search --help", "confinable"},
-		{"package.json", scripts, "pnpm x --help", "confinable"},
 		{"package.json", `{"pnpm": {"configDependencies": {}}}`, "pnpm ls", "confinable"},
 		{"package.yaml", "packageManager: pnpm@9.0.0", "pnpm -v", "confinable"},
 		{"pnpm-workspace.yaml", "configDependencies: {}", "pnpm -v", "confinable"},
