@@ -33,7 +33,7 @@ func (c *classifier) argument(role, arg string, v *invocation, s scope) {
 			c.find(confinable, "reads files named in %s", arg)
 		}
 	case "file":
-		c.maybeFile(arg, s)
+		c.maybeFile(arg, v, s)
 	case "write":
 		c.writeArgument(arg, v, s)
 	case "output":
@@ -69,13 +69,15 @@ func (c *classifier) argument(role, arg string, v *invocation, s scope) {
 }
 
 // maybeFile judges an argument that could be a file, also as key=FILE, @FILE or FILE:MOUNT.
-func (c *classifier) maybeFile(arg string, s scope) {
+func (c *classifier) maybeFile(arg string, v *invocation, s scope) {
 	if len(arg) > 1024 || strings.Contains(arg, "\n") {
 		return
 	}
 	arg = strings.TrimPrefix(arg, "file://")
 	if strings.Contains(arg, "://") {
-		c.network = c.network || strings.HasPrefix(arg, "http")
+		if c.network = c.network || strings.HasPrefix(arg, "http"); v.effect == "free" && strings.HasPrefix(arg, "http") {
+			c.useNetwork(v.name()) // any other program has a reason of its own
+		}
 		return
 	}
 	for piece := range strings.FieldsFuncSeq(arg, func(r rune) bool { return strings.ContainsRune("=@:,<", r) }) {

@@ -74,7 +74,7 @@ func (c *classifier) unixArgument(role, arg string, v *invocation, s scope) {
 			c.effect("system", v, s)
 		}
 	case "page": // a manual page of one's own can include any file
-		if c.maybeFile(arg, s); strings.Contains(arg, "/") {
+		if c.maybeFile(arg, v, s); strings.Contains(arg, "/") {
 			c.effect("local", v, s)
 		}
 	case "dd":
@@ -137,7 +137,7 @@ func (c *classifier) toolArgument(role, arg string, v *invocation, s scope) {
 		if verb, _, _ := strings.Cut(arg, "-"); oneOf(verb, "delete destroy terminate remove rm rb purge drop deregister") {
 			c.effect("remote", v, s)
 		}
-		c.maybeFile(arg, s)
+		c.maybeFile(arg, v, s)
 	case "kind": // of Kubernetes object
 		if strings.Contains(strings.ToLower(arg), "secret") {
 			c.effect("secret", v, s)
@@ -164,6 +164,6 @@ func (c *classifier) toolArgument(role, arg string, v *invocation, s scope) {
 		if !c.effect(role, v, s) {
 			c.find(asks, "has the role %s, which the tables do not define", role)
 		}
-		c.maybeFile(arg, s)
+		c.maybeFile(arg, v, s)
 	}
 }

@@ -57,7 +57,7 @@ func (c *classifier) shell(v *invocation, s scope) {
 		}
 		c.read(v.operands[0], s)
 		for _, arg := range v.operands[1:] {
-			c.maybeFile(arg, s)
+			c.maybeFile(arg, v, s)
 		}
 	default:
 		c.find(confinable, "runs shell code from its input")
