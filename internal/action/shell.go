@@ -39,6 +39,8 @@ type ShellArgs struct {
 	Typed      bool     `json:"typed,omitzero"`
 	Paths      []string `json:"paths,omitempty"`
 	Rules      string   `json:"rules,omitempty"`
+	// Procura says that it runs this program. Only the process that runs the command needs to know.
+	Procura bool `json:"-"`
 
 	Runs Confinement `json:"runs,omitempty"`
 	// Online says that the sandbox has the gate as its network.

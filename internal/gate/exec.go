@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os/exec"
-	"strings"
 	"time"
 
 	"github.com/procura/procura/internal/action"
@@ -151,7 +150,7 @@ func (c *Command) run(ctx context.Context, caller Caller, args *action.ShellArgs
 		start = sandbox.Start
 	}
 	// A free command that needs no network gets none, and a nested sandbox has the outer one's.
-	if args.Runs == action.Sandboxed && c.Network != nil && (args.Class != string(shell.Free) || args.Network || c.runsProcura()) && !sandbox.Inside() {
+	if args.Runs == action.Sandboxed && c.Network != nil && (args.Class != string(shell.Free) || args.Network || args.Procura) && !sandbox.Inside() {
 		stop, err := c.Network(&spec, caller, c.Approval)
 		if err != nil {
 			return action.NotRun, nil, err
@@ -170,13 +169,6 @@ func (c *Command) run(ctx context.Context, caller Caller, args *action.ShellArgs
 		_, _ = io.WriteString(c.Stderr, "procura: the sandbox allows no change outside the project, even after a yes; for that, use procura exec --unconfined\n")
 	}
 	return action.Done, &code, err
-}
-
-// runsProcura reports whether a free command runs this program, rather than only
-// naming it: a rule against the program would then block it.
-func (c *Command) runsProcura() bool {
-	const program = "procura"
-	return strings.Contains(c.Text, program) && c.Command(c.Text, policy.Shell{Blocked: []string{program}}).Class == string(shell.Blocked)
 }
 
 func (c *Command) spec(args *action.ShellArgs, confirmed bool) (spec sandbox.Spec, err error) {

@@ -98,5 +98,6 @@ func argsOf(v shell.Verdict, env shell.Env, s policy.Shell) action.ShellArgs {
 	return action.ShellArgs{
 		Cwd: env.Dir, Project: env.Project, Rules: s.RulesHash(),
 		Class: string(v.Class), Reason: v.Reason, Confinable: v.Confinable, Network: v.Network, Outside: v.Outside, Execs: v.Execs, Typed: v.Typed, Paths: v.Paths,
+		Procura: v.Procura,
 	}
 }

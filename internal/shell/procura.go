@@ -8,6 +8,7 @@ import (
 // procura judges Procura's own command line. The agent's commands are free, as
 // the gate decides them itself; every other command is the owner's.
 func (c *classifier) procura(args []string, s scope) {
+	c.calls = true
 	if c.procuraChanged {
 		c.find(forbidden, "runs procura with its PROCURA_* variables changed")
 	}

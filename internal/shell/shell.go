@@ -53,6 +53,8 @@ type Verdict struct {
 	Network bool `json:"network,omitzero"`
 	// Outside says that it visibly changes something that the sandbox keeps read-only.
 	Outside bool `json:"outside,omitzero"`
+	// Procura says that it runs Procura, rather than only naming it, and so needs a way to the gate.
+	Procura bool `json:"-"`
 	// Execs says that it runs `procura exec`, which may ask on its terminal.
 	Execs bool `json:"runs_exec,omitzero"`
 	// Typed says that it runs a program, such as less, which takes commands from its terminal.
@@ -139,6 +141,7 @@ type classifier struct {
 	reason  string
 	network bool
 	outside bool
+	calls   bool // Procura
 	execs   bool
 	typed   bool
 	paths   []string
@@ -225,7 +228,7 @@ func (c *classifier) tooComplex() {
 
 func (c *classifier) verdict() Verdict {
 	class := [...]Class{reads: Free, confinable: Approve, asks: Approve, forbidden: Blocked}[c.level]
-	return Verdict{Class: class, Reason: c.reason, Confinable: c.level == confinable, Network: c.network, Outside: c.outside, Execs: c.execs, Typed: c.typed, Paths: c.paths}
+	return Verdict{Class: class, Reason: c.reason, Confinable: c.level == confinable, Network: c.network, Outside: c.outside, Procura: c.calls, Execs: c.execs, Typed: c.typed, Paths: c.paths}
 }
 
 // display makes a piece of a command short, and safe to show on a terminal.
