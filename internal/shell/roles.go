@@ -75,8 +75,12 @@ func (c *classifier) maybeFile(arg string, v *invocation, s scope) {
 	}
 	arg = strings.TrimPrefix(arg, "file://")
 	if strings.Contains(arg, "://") {
-		if c.network = c.network || strings.HasPrefix(arg, "http"); v.effect == "free" && strings.HasPrefix(arg, "http") {
-			c.useNetwork(v.name()) // any other program has a reason of its own
+		switch {
+		case !strings.HasPrefix(arg, "http"):
+		case v.effect == "free":
+			c.useNetwork(v.name())
+		default: // the program has a reason of its own
+			c.network = true
 		}
 		return
 	}

@@ -178,8 +178,11 @@ func (e *entry) starting(prefix string) map[string]flag {
 // shortensValued reports whether a name may stand for a long flag that takes a
 // value, which would then pass for an operand.
 func (e *entry) shortensValued(name string) bool {
+	if len(name) <= 2 {
+		return false
+	}
 	for _, f := range e.starting(name) {
-		if f.role != "" && len(name) > 2 {
+		if f.role != "" {
 			return true
 		}
 	}
