@@ -401,7 +401,6 @@ func BenchmarkClassify(b *testing.B) {
 	}
 }
 
-// The parser recurses with no limit of its own.
 func TestTheParserIsStoppedInDeepNesting(t *testing.T) {
 	v := Classify(strings.Repeat("( ", 20_000), newEnv(t))
 	if v.Class != Approve || !strings.Contains(v.Reason, "nested too deeply") {

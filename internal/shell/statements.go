@@ -21,7 +21,7 @@ func unchanged(s scope) result { return result{ok: s, failed: s} }
 
 func (c *classifier) either(r result) scope { return c.merge(r.ok, r.failed) }
 
-// shallowReader stops the parser, which recurses without a limit of its own,
+// shallowReader stops the parser, whose own limit is 10,000 levels,
 // once its stack is far deeper than any command that will be analysed.
 type shallowReader struct{ io.Reader }
 
